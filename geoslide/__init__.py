@@ -1,0 +1,22 @@
+"""Maps landslides in satellite and drone imagery. The functions load on first use, so that `--help` is quick."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from geoslide.errors import GeoslideError
+
+if TYPE_CHECKING:
+    from geoslide.detection import detect
+    from geoslide.evaluation.run import evaluate
+    from geoslide.surveying.run import survey
+    from geoslide.training import train
+
+__version__ = "0.1.0"
+__all__ = ["GeoslideError", "detect", "evaluate", "survey", "train"]
+_HOMES = {"detect": "detection", "evaluate": "evaluation.run", "survey": "surveying.run", "train": "training"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'geoslide' has no attribute {name!r}")
+    return getattr(import_module(f"geoslide.{_HOMES[name]}"), name)

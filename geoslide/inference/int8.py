@@ -1,0 +1,141 @@
+"""Rewrites a folded float graph in 8-bit integers, from stored activation ranges.
+
+ONNX Runtime's own quantiser leaves transposes and float attention between the convolutions, which take a third of
+the time. Here activations stay uint8 and channels-last from the tile to the last convolutions, whose sums come out
+as floats. Whatever has no rule below (the attention gates, the box decoding) stays in float.
+"""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+from geoslide.inference.builder import Builder
+
+ORT = "com.microsoft"
+SILU_FLOOR = -8.0  # below this, SiLU is zero to within 0.003, so the 256 levels are better spent above it
+
+
+class Quantised(NamedTuple):
+    name: str
+    scale: np.float32
+    zero: np.uint8
+
+
+def levels(low: float, high: float) -> tuple[np.float32, np.uint8]:
+    low, high = min(low, 0), max(high, 1e-6)
+    scale = (high - low) / 255
+    return np.float32(scale), np.uint8(round(-low / scale))
+
+
+def attributes(node: onnx.NodeProto) -> dict[str, Any]:
+    return {attribute.name: helper.get_attribute_value(attribute) for attribute in node.attribute}
+
+
+class Quantiser:
+    """Each `_op` method adds that operator's integer form and returns it, or returns None to leave it in float."""
+
+    def __init__(self, model: onnx.ModelProto, ranges: Mapping[str, Sequence[float]], weight_limit: int) -> None:
+        self.nodes = [onnx.NodeProto.FromString(node.SerializeToString()) for node in model.graph.node]
+        self.weights = {weight.name: numpy_helper.to_array(weight) for weight in model.graph.initializer}
+        self.ranges, self.weight_limit = dict(ranges), weight_limit
+        uses = Counter(name for node in self.nodes for name in node.input)
+        for node in reversed(self.nodes):
+            if node.op_type == "Sigmoid" and uses[node.input[0]] == 2 and node.input[0] in ranges:
+                low, high = ranges[node.input[0]]
+                self.ranges[node.input[0]] = max(low, SILU_FLOOR), high
+            if node.op_type == "Concat" and node.output[0] in ranges:  # equal levels make it a plain copy
+                self.ranges |= {name: self.ranges[node.output[0]] for name in node.input if uses[name] == 1}
+        first = next(node for node in self.nodes if node.op_type == "Conv")
+        self.integers = {first.input[0]: Quantised("tiles", *levels(0, 1))}
+        self.floats: set[str] = set()
+        del model.graph.node[:]
+        self.add = Builder(model)
+
+    def rewrite(self) -> onnx.ModelProto:
+        for node in self.nodes:
+            rule = getattr(self, f"_{node.op_type.lower()}", None)
+            result = rule(node) if rule and node.input[0] in self.integers else None
+            if isinstance(result, Quantised):
+                self.integers[node.output[0]] = result
+                continue
+            if result is None:
+                for name in node.input:
+                    if name in self.integers and name not in self.floats:
+                        self.dequantise(self.integers[name], name)
+                self.add.graph.node.append(node)
+            self.floats.update(node.output)
+        if ORT not in (opset.domain for opset in self.add.model.opset_import):
+            self.add.model.opset_import.append(helper.make_opsetid(ORT, 1))
+        return self.add.finish(self.add.graph.output)
+
+    def dequantise(self, x: Quantised, output: str) -> str:
+        self.floats.add(output)
+        return self.add("Transpose", self.add("DequantizeLinear", *x), perm=[0, 3, 1, 2], output=output)
+
+    def levels_of(self, node: onnx.NodeProto) -> tuple[np.float32, np.uint8]:
+        return levels(*self.ranges[node.output[0]])
+
+    def _conv(self, node: onnx.NodeProto) -> Quantised | str:
+        x, weight, bias = self.integers[node.input[0]], self.weights[node.input[1]], self.weights[node.input[2]]
+        # The floor keeps a dead channel's bias within int32.
+        step = np.maximum(np.abs(weight).max((1, 2, 3)) / self.weight_limit, np.abs(bias) / x.scale / 2**30 + 1e-12)
+        weight = np.rint(weight / step[:, None, None, None]).astype(np.int8)
+        if "BatchNormalization" not in node.output[0]:  # a head's last 1x1 convolution
+            sums = self.add(
+                "MatMulIntegerToFloat", x.name, weight[:, :, 0, 0].T, x.scale, step, x.zero, "", bias, domain=ORT
+            )
+            return self.add("Transpose", sums, perm=[0, 3, 1, 2], output=node.output[0])
+        out, bias = self.levels_of(node), np.rint(bias / step / x.scale).astype(np.int32)
+        inputs = (*x, weight, step, np.zeros(len(step), np.int8), *out, bias)
+        return Quantised(self.add("QLinearConv", *inputs, channels_last=1, domain=ORT, **attributes(node)), *out)
+
+    def _sigmoid(self, node: onnx.NodeProto) -> Quantised:
+        out = levels(0, 1)
+        return Quantised(self.add("QLinearSigmoid", *self.integers[node.input[0]], *out, domain=ORT), *out)
+
+    def _mul(self, node: onnx.NodeProto) -> Quantised | None:
+        other, out = node.input[1], self.levels_of(node)
+        if other not in self.integers:
+            if node.op_type != "Mul":
+                return None
+            gate = self.add("Transpose", other, perm=[0, 2, 3, 1])  # an attention block's weights, from 0 to 1
+            self.integers[other] = Quantised(self.add("QuantizeLinear", gate, *levels(0, 1)), *levels(0, 1))
+        inputs = (*self.integers[node.input[0]], *self.integers[other], *out)
+        return Quantised(self.add(f"QLinear{node.op_type}", *inputs, domain=ORT), *out)
+
+    _add = _mul
+
+    def _concat(self, node: onnx.NodeProto) -> Quantised:
+        out, parts = self.levels_of(node), [part for name in node.input for part in self.integers[name]]
+        return Quantised(self.add("QLinearConcat", *out, *parts, axis=3, domain=ORT), *out)
+
+    def _maxpool(self, node: onnx.NodeProto) -> Quantised:
+        x, kept = self.integers[node.input[0]], {k: attributes(node)[k] for k in ("kernel_shape", "pads", "strides")}
+        return x._replace(name=self.add("NhwcMaxPool", x.name, domain=ORT, **kept))
+
+    def _resize(self, node: onnx.NodeProto) -> Quantised:
+        """Doubling by two copies, many times faster than Resize is on this layout."""
+        x = self.integers[node.input[0]]
+        wide = self.add("Concat", x.name, x.name, axis=3)
+        shape = self.add("Mul", self.add("Shape", x.name), np.array([1, 2, 2, 1], np.int64))
+        return x._replace(name=self.add("Reshape", self.add("Concat", wide, wide, axis=2), shape))
+
+    def _reducemean(self, node: onnx.NodeProto) -> str | None:
+        """Means over rows, columns or both, as a global pool over a view that folds the other axis away."""
+        x, axes, out = self.integers[node.input[0]], attributes(node)["axes"], self.levels_of(node)
+        if 1 in axes:
+            return None
+        shape, kept = self.add("Shape", x.name), np.array([1, 2 not in axes, 3 not in axes, 1], np.int64)
+        view: str | np.ndarray = shape
+        if axes == [2]:
+            view = np.array([0, 0, 1, -1], np.int64)
+        if axes == [3]:
+            view = self.add("Concat", np.array([-1, 1], np.int64), self.add("Shape", x.name, start=2), axis=0)
+        folded = self.add("Reshape", x.name, view)
+        mean = self.add("QLinearGlobalAveragePool", folded, x.scale, x.zero, *out, channels_last=1, domain=ORT)
+        mean = self.add("Reshape", mean, self.add("Add", self.add("Mul", shape, kept), 1 - kept))
+        return self.dequantise(Quantised(mean, *out), node.output[0])

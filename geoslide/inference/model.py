@@ -1,0 +1,78 @@
+"""A model is one ONNX file, whose metadata holds its `Card`. See docs/formats.md."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from importlib import resources
+from pathlib import Path
+
+import numpy as np
+import onnx
+from google.protobuf.message import DecodeError
+
+from geoslide.errors import GeoslideError, cause
+from geoslide.files import PathLike, replacing
+
+FORMAT = 1
+SHIPPED = ("yolox-pro-s", "yolox-pro-nano", "lp-yolo")
+OUTLINE_STRIDE = 4
+
+
+@dataclass(frozen=True)
+class Card:
+    architecture: str
+    classes: list[str] = field(default_factory=lambda: ["landslide"])
+    attention: str = "ca"
+    attention_at: str = "dark2"
+    resolution: float = 1.5  # metres a pixel
+    threshold: float = 0.5  # the default --confidence
+    outlines: bool = True  # whether the outline head is trained
+    calibration: dict[str, list[float]] = field(default_factory=dict)  # slope and offset on the logit, by mode
+    scores: dict[str, float] = field(default_factory=dict)
+    credits: str = ""
+    ranges: dict[str, list[float]] = field(default_factory=dict)  # of activations, by tensor; INT8 needs them
+
+
+def rescale(scores: np.ndarray, slope: float, offset: float) -> np.ndarray:
+    """A straight line on the scores' logits."""
+    scores = np.clip(np.asarray(scores, float), 1e-9, 1 - 1e-9)
+    return 1 / (1 + np.exp(-slope * np.log(scores / (1 - scores)) - offset))
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    card: Card
+    proto: onnx.ModelProto
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(self.serialize()).hexdigest()
+
+    def serialize(self) -> bytes:
+        onnx.helper.set_model_props(self.proto, {"geoslide": json.dumps({"format": FORMAT, **asdict(self.card)})})
+        return self.proto.SerializeToString()
+
+    def save(self, path: Path) -> None:
+        with replacing(path) as staged:
+            staged.write_bytes(self.serialize())
+
+
+def load_model(name: PathLike | Model) -> Model:
+    """A shipped model by name, or a model file."""
+    if isinstance(name, Model):
+        return name
+    name = SHIPPED[0] if name == "default" else name
+    source = resources.files("geoslide_models") / f"{name}.onnx" if name in SHIPPED else Path(name)
+    advice = f"Give {', '.join(SHIPPED)} or a file made by `geoslide train`."
+    try:
+        proto = onnx.load_from_string(source.read_bytes())
+        fields = json.loads({entry.key: entry.value for entry in proto.metadata_props}["geoslide"])
+        if fields.pop("format") > FORMAT:
+            raise GeoslideError(f"The model {name} was made by a newer geoslide. Upgrade geoslide to use it.")
+        return Model(Path(source.name).stem, Card(**fields), proto)
+    except OSError as error:
+        raise GeoslideError(f"Cannot read the model {name}: {cause(error)}. {advice}") from None
+    except (DecodeError, KeyError, ValueError, TypeError):
+        raise GeoslideError(f"{name} is damaged or is not a geoslide model. {advice}") from None

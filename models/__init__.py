@@ -1,0 +1,1 @@
+"""The shipped model files, installed as the package `geoslide_models`."""
