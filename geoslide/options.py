@@ -1,0 +1,97 @@
+"""The options that detect, survey and evaluate share, checked once."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from geoslide.errors import UsageError
+
+GEOMETRIES = ("box", "outline")
+TILINGS = ("overlap", "crosscut")
+PRECISIONS = ("auto", "fp32", "fp16", "int8")
+TILE, OVERLAP = 1920, 300
+SMALLEST_TILE, LARGEST_TILE = 64, 8192
+
+
+def require(condition: bool, message: str) -> None:
+    if not condition:
+        raise UsageError(message)
+
+
+def check_choice(name: str, value: object, choices: Sequence[str]) -> None:
+    require(value in choices, f"--{name} is {value!r}: give one of {', '.join(choices)}.")
+
+
+def check_device(device: str) -> None:
+    require(
+        bool(re.fullmatch(r"auto|cpu|cuda(:\d+)?", device)), f"--device is {device!r}: give auto, cpu, cuda or cuda:N."
+    )
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read a scene."""
+
+    resolution: float | str | None = None
+    bands: tuple[int, ...] | None = None
+    crs: Any = None
+
+    def __post_init__(self) -> None:
+        if self.resolution not in (None, "native"):
+            try:
+                metres = float(str(self.resolution).removesuffix("m"))
+            except ValueError:
+                metres = math.nan
+            require(0 < metres < math.inf, f"--resolution is {self.resolution!r}: give metres, such as 1.5, or native.")
+            object.__setattr__(self, "resolution", metres)
+        if self.bands is not None:
+            numbers = re.fullmatch(r"[(\[ ]*(\d+)[,; ]+(\d+)[,; ]+(\d+)[)\] ]*", str(self.bands))
+            bands = tuple(map(int, numbers.groups())) if numbers else (0,)
+            require(
+                min(bands) > 0, f"--bands is {self.bands!r}: give the red, green and blue bands from 1, as in 3,2,1."
+            )
+            object.__setattr__(self, "bands", bands)
+
+
+@dataclass(frozen=True)
+class Options(Reading):
+    """See docs/reference.md. `model` is a name or a path, and `aoi` a path or a GeoDataFrame."""
+
+    model: Any = "default"
+    confidence: float | None = None
+    geometry: str = "box"
+    device: str = "auto"
+    precision: str = "auto"
+    tiling: str = "overlap"
+    tile: int | None = None
+    overlap: int | None = None
+    thorough: bool = False
+    aoi: Any = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_choice("geometry", self.geometry, GEOMETRIES)
+        check_choice("tiling", self.tiling, TILINGS)
+        check_choice("precision", self.precision, PRECISIONS)
+        check_device(self.device)
+        require(
+            0 < (0.5 if self.confidence is None else self.confidence) <= 1,
+            "--confidence must be above 0, and 1 at most.",
+        )
+        sized = self.tile is not None or self.overlap is not None
+        require(
+            not sized or self.tiling == "overlap", "--tiling crosscut has fixed sizes: leave out --tile and --overlap."
+        )
+        tile, overlap = self.tile_size
+        require(SMALLEST_TILE <= tile <= LARGEST_TILE, f"--tile must be from {SMALLEST_TILE} to {LARGEST_TILE} pixels.")
+        require(
+            0 <= overlap <= tile * 3 // 4, f"--overlap must be from 0 to {tile * 3 // 4}, three quarters of the tile."
+        )
+
+    @property
+    def tile_size(self) -> tuple[int, int]:
+        """Side and overlap. A small tile's default overlap shrinks with it."""
+        tile = TILE if self.tile is None else self.tile
+        return tile, min(OVERLAP, tile * 3 // 10) if self.overlap is None else self.overlap

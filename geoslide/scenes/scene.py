@@ -1,0 +1,108 @@
+"""How a raster will be read, settled from its header. A `Scene` holds no handle, so it can go to another machine."""
+
+import math
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from affine import Affine
+
+from geoslide.errors import GeoslideError
+from geoslide.files import PathLike
+from geoslide.options import Reading
+from geoslide.scenes import gdal
+from geoslide.scenes.bands import rgb_bands, true_alpha
+from geoslide.scenes.georeference import georeference, metres_a_unit
+from geoslide.scenes.grid import Grid, working_grid
+from geoslide.scenes.source import Source
+
+ENLARGED_TO, COARSEST = 5.0, 10.0  # metres: the models have seen nothing coarser than the first
+TOLERANCE = 1.05
+SMALLEST_SIDE = 128  # working pixels that a small, fine scene keeps; docs/rasters.md has the measurements
+PHOTO_SIDE = 384  # working pixels of a photo's mean side
+
+
+@dataclass(frozen=True)
+class Scene:
+    name: str
+    source: Source
+    grid: Grid
+    crs: str | None  # None for a photo
+    stored_size: tuple[int, int]
+    stored_transform: Affine
+    pixel_m: float | None  # a stored pixel on the ground: the geometric mean of its sides
+    resolution: float | None  # a working pixel on the ground
+    driver: str
+    files: tuple[str, ...]
+
+
+def default_resolution(name: str, pixel: float, side: float, model_resolution: float) -> float:
+    """`side` is the scene's mean side in metres."""
+    if pixel > COARSEST * TOLERANCE:
+        raise GeoslideError(
+            f"{name} has pixels of {pixel:.3g} m, and the models need {COARSEST:.0f} m or finer. Use finer imagery, "
+            "or add --resolution native to look for very large landslides only."
+        )
+    if pixel > ENLARGED_TO * TOLERANCE:
+        return ENLARGED_TO
+    return max(pixel, min(model_resolution, side / SMALLEST_SIDE))
+
+
+def open_scene(
+    path: PathLike, how: Reading, model_resolution: float = 1.5, pixel_m: float | None = None, zoom: float = 1
+) -> Scene:
+    """`pixel_m` is the pixel size of a picture with no georeference, if known. `zoom` scales the working grid."""
+    path = os.fspath(path)
+    name = gdal.name_of(path)
+    if not gdal.is_url(path):
+        if not Path(path).is_file():
+            hint = "For a folder of scenes, use `geoslide survey`" if Path(path).is_dir() else "Check the path"
+            raise GeoslideError(f"There is no file {path}. {hint}.")
+        path = str(Path(path).absolute())
+    with gdal.reading(path), gdal.open_dataset(path) as dataset:
+        if dataset.count:
+            gdal.check_header(dataset, path)
+        transform, crs = georeference(dataset, path, how.crs)
+        alpha = true_alpha(dataset)
+        bands = rgb_bands(dataset, name, how.bands, alpha)
+        source = Source(path, bands, None if alpha in bands else alpha, dataset.dtypes[bands[0] - 1])
+        size, side = (dataset.width, dataset.height), math.sqrt(dataset.width * dataset.height)
+
+        frame = metres_a_unit(crs, transform @ (size[0] / 2, size[1] / 2), name) if crs else np.eye(2) * (pixel_m or 1)
+        steps = frame @ np.array([transform[:2], transform[3:5]])
+        pixel, sides = math.sqrt(abs(np.linalg.det(steps))), np.hypot(*steps)
+        if sides.max() / sides.min() < TOLERANCE:
+            sides = np.array([pixel, pixel])
+        measured = bool(crs or pixel_m)
+        if how.resolution == "native":
+            resolution = pixel
+        elif how.resolution is None and not measured:
+            resolution = max(1, side / PHOTO_SIDE)
+        elif how.resolution is None:
+            resolution = (
+                pixel
+                if pixel_m and pixel > COARSEST
+                else default_resolution(name, pixel, side * pixel, model_resolution)
+            )
+        elif measured:
+            resolution = float(how.resolution)
+        else:
+            raise GeoslideError(f"{name} has no pixel size to scale from. Leave out --resolution, or give native.")
+        resolution /= zoom
+        ratios = np.where(np.abs(sides / resolution - 1) < 0.01, 1, sides / resolution)
+        gdal.check_size(name, *(size * ratios), "Give a coarser --resolution.")
+
+        levels = [k for k, factor in enumerate(dataset.overviews(bands[0])) if factor * ratios.max() <= 1.001]
+        overview, driver, files = max(levels, default=None), dataset.driver, tuple(dataset.files)
+        stored, block = size, gdal.block_shape(dataset)[::-1]
+        if overview is not None:
+            with gdal.open_dataset(path, overview) as reduced:
+                stored, block = (reduced.width, reduced.height), gdal.block_shape(reduced)[::-1]
+    factors = np.divide(size, stored)
+    grid = working_grid(
+        transform @ Affine.scale(*factors), stored, block, ratios * factors, overview, resolution / np.hypot(*frame)
+    )
+    resolution = pixel * math.sqrt(abs(grid.transform.determinant / transform.determinant))
+    metres = (pixel, resolution) if measured else (None, None)
+    return Scene(name, source, grid, crs, size, transform, *metres, driver, files)
