@@ -46,8 +46,8 @@ def in_metres(shapes: np.ndarray, crs: str) -> tuple[np.ndarray, np.ndarray, np.
     return shapely.set_coordinates(shapes.copy(), points), (lon + 180) % 360 - 180, lat
 
 
-def area_km2(shape: shapely.Geometry, crs: str) -> float:
-    return 0.0 if shape.is_empty else float(in_metres(np.array([shape]), crs)[0][0].area / 1e6)
+def area_km2(shape: shapely.Geometry | None, crs: str) -> float:
+    return float(in_metres(np.array([shape]), crs)[0][0].area / 1e6) if shape else 0.0
 
 
 def placed(shapes: Any, transform: Affine) -> Any:

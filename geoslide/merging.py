@@ -28,6 +28,7 @@ class Sightings:
     views: np.ndarray  # a polygon a view
     reach: np.ndarray  # how far short of its view's edge each piece may stop
     shift: np.ndarray  # how far each one may lie from its true place
+    trust: np.ndarray | float = 1  # weighs confidence in the choice between copies
 
 
 def merge_tiles(findings: Sequence[Finding], width: int, height: int) -> Detections:
@@ -58,12 +59,11 @@ def merge(seen: Sightings) -> tuple[Detections, np.ndarray]:
     The landslides come in the order of their leaders' rows. The uncut, then the more confident, sighting leads.
     """
     found, rows = seen.found, np.arange(len(seen.found))
-    kept = suppress(box.grown(found.boxes, seen.shift), found.scores, seen.source, ~seen.cut)
+    kept = suppress(found.boxes, seen.shift, found.scores * seen.trust, seen.source, ~seen.cut)
     leader = group(seen, kept)
     # A member adds to its leader only what lies beyond the leader's view.
     members = np.flatnonzero(leader != rows)
-    inner = box.polygons(box.grown(found.boxes[members], -seen.shift[members] - 1e-6))
-    copies = members[shapely.covers(seen.views[seen.source[leader[members]]], inner)]
+    copies = members[~adds_ground(seen, members, leader[members])]
     kept[copies], leader[copies] = False, copies
 
     size, total = box.areas(found.boxes), np.bincount(leader, minlength=len(found))
@@ -72,7 +72,7 @@ def merge(seen: Sightings) -> tuple[Detections, np.ndarray]:
     scores[joined] = sums / sizes
     boxes, source = box.hulls(found.boxes, leader), np.where(joined, -1 - rows, seen.source)
     standing = kept & (total > 0)
-    standing &= suppress(box.grown(boxes, seen.shift), scores, source, standing)
+    standing &= suppress(boxes, seen.shift, scores * seen.trust, source, standing)
     leader = np.where(kept & standing[leader], leader, -1)
 
     outlines = found.outlines.copy()
@@ -83,12 +83,17 @@ def merge(seen: Sightings) -> tuple[Detections, np.ndarray]:
     return separated(Detections(boxes, scores, found.classes, outlines)[standing], source[standing]), leader
 
 
-def suppress(boxes: np.ndarray, scores: np.ndarray, source: np.ndarray, among: np.ndarray) -> np.ndarray:
+def suppress(
+    boxes: np.ndarray, shift: np.ndarray, scores: np.ndarray, source: np.ndarray, among: np.ndarray
+) -> np.ndarray:
     """Non-maximum suppression among some rows, between sources only. False for the rows that it drops."""
     order = np.flatnonzero(among)[np.argsort(-scores[among], kind="stable")]
-    a, b = box.pairs(boxes[order])
-    same = (source[order[a]] != source[order[b]]) & (box.iou(boxes[order[a]], boxes[order[b]]) > box.SAME)
-    kept = np.ones(len(boxes), bool)
+    boxes, shift, source = boxes[order], shift[order, None], source[order]
+    a, b = box.pairs(box.grown(boxes, shift / 2))
+    apart = (boxes[a, :2] + boxes[a, 2:] - boxes[b, :2] - boxes[b, 2:]) / 2
+    aligned = boxes[b] + np.tile(apart * np.minimum(1, shift[b] / (np.hypot(*apart.T)[:, None] + 1e-9)), 2)
+    same = (source[a] != source[b]) & (box.iou(boxes[a], aligned) > box.SAME)
+    kept = np.ones(len(scores), bool)
     kept[order] = box.winners(len(order), a[same], b[same]) == np.arange(len(order))
     return kept
 
@@ -105,7 +110,7 @@ def group(seen: Sightings, kept: np.ndarray) -> np.ndarray:
     order = np.lexsort((b, a, -agreed * np.sqrt(np.minimum(scores[a], scores[b]))))
     order = order[agreed[order] > AGREE]
 
-    sources, cut, rank = seen.source.tolist(), seen.cut.tolist(), (scores + ~seen.cut).tolist()
+    sources, cut, rank = seen.source.tolist(), seen.cut.tolist(), (scores * seen.trust + ~seen.cut).tolist()
     leader, groups = list(range(len(scores))), dict[int, dict[int, int]]()  # the members of each, by view
     for i, j in zip(a[order].tolist(), b[order].tolist()):
         low, high = sorted((leader[i], leader[j]), key=lambda row: (rank[row], -row))
@@ -140,6 +145,19 @@ def agreement(seen: Sightings, a: np.ndarray, b: np.ndarray) -> np.ndarray:
     union = shapely.area(first) + shapely.area(second) - shared
     agreed[doubt] = np.maximum(agreed[doubt], shared / np.maximum(union, 1e-300))
     return agreed
+
+
+def adds_ground(seen: Sightings, members: np.ndarray, leaders: np.ndarray) -> np.ndarray:
+    """Whether each member shows ground that its leader's view lacks, more than misregistration could explain."""
+    shapes, own, other = (
+        box.polygons(seen.found.boxes[members]),
+        *(seen.views[seen.source[rows]] for rows in (members, leaders)),
+    )
+    adds = ~shapely.covers(other, shapes)
+    doubt = adds & (seen.shift[members] > 0)
+    beyond = shapely.difference(shapely.intersection(shapes[doubt], own[doubt]), other[doubt])
+    adds[doubt] = ~shapely.is_empty(shapely.buffer(beyond, -seen.shift[members][doubt] / 2, quad_segs=1))
+    return adds
 
 
 def welded(outlines: np.ndarray, gap: float) -> bytes | None:

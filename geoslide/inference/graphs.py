@@ -95,8 +95,9 @@ def runnable(model: Model, precision: str) -> bytes:
     if precision == "int8":
         graph = Quantiser(graph, model.card.ranges, weight_limit).rewrite()
     data = thresholded(graph).SerializeToString()
-    with suppress(OSError, GeoslideError):  # a read-only home only costs time
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(path) as staged:
-            staged.write_bytes(data)
+    if model.stored:
+        with suppress(OSError, GeoslideError):  # a read-only home only costs time
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with replacing(path) as staged:
+                staged.write_bytes(data)
     return data

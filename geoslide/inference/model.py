@@ -17,6 +17,7 @@ from geoslide.files import PathLike, replacing
 FORMAT = 1
 SHIPPED = ("yolox-pro-s", "yolox-pro-nano", "lp-yolo")
 OUTLINE_STRIDE = 4
+FAINT = 0.2
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,16 @@ class Card:
     ranges: dict[str, list[float]] = field(default_factory=dict)  # of activations, by tensor; INT8 needs them
 
 
+def calibrated(scores: np.ndarray, slope: float, offset: float) -> np.ndarray:
+    """Confidences from the network's scores. The fitted line falls to nothing for faint scores, which in a new region
+    are often right. So a score keeps a fifth of its value at least, and a low --confidence still reaches it."""
+    return np.maximum(rescale(scores, slope, offset), scores * FAINT)
+
+
+def score_of(confidence: float, slope: float, offset: float) -> float:
+    return min(float(rescale(np.array(confidence), 1 / slope, -offset / slope)), confidence / FAINT)
+
+
 def rescale(scores: np.ndarray, slope: float, offset: float) -> np.ndarray:
     """A straight line on the scores' logits."""
     scores = np.clip(np.asarray(scores, float), 1e-9, 1 - 1e-9)
@@ -45,6 +56,7 @@ class Model:
     name: str
     card: Card
     proto: onnx.ModelProto
+    stored: bool = False  # read from a file, unlike a snapshot in training, so worth caching
 
     @cached_property
     def digest(self) -> str:
@@ -71,7 +83,7 @@ def load_model(name: PathLike | Model) -> Model:
         fields = json.loads({entry.key: entry.value for entry in proto.metadata_props}["geoslide"])
         if fields.pop("format") > FORMAT:
             raise GeoslideError(f"The model {name} was made by a newer geoslide. Upgrade geoslide to use it.")
-        return Model(Path(source.name).stem, Card(**fields), proto)
+        return Model(Path(source.name).stem, Card(**fields), proto, stored=True)
     except OSError as error:
         raise GeoslideError(f"Cannot read the model {name}: {cause(error)}. {advice}") from None
     except (DecodeError, KeyError, ValueError, TypeError):

@@ -35,9 +35,13 @@ def is_url(path: str) -> bool:
     return bool(re.match(r"[a-z][a-z0-9+]+://", path))
 
 
-def name_of(path: str) -> str:
+def parts_of(path: str) -> tuple[str, ...]:
     """A URL's query and password may be secret, so they reach neither messages nor outputs."""
-    return Path(unquote(urlsplit(path).path) if is_url(path) else path).name
+    return Path(unquote(urlsplit(path).path) if is_url(path) else path).absolute().parts[1:] or ("scene",)
+
+
+def name_of(path: str) -> str:
+    return parts_of(path)[-1]
 
 
 @contextmanager

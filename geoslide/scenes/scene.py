@@ -20,7 +20,7 @@ from geoslide.scenes.source import Source
 ENLARGED_TO, COARSEST = 5.0, 10.0  # metres: the models have seen nothing coarser than the first
 TOLERANCE = 1.05
 SMALLEST_SIDE = 128  # working pixels that a small, fine scene keeps; docs/rasters.md has the measurements
-PHOTO_SIDE = 384  # working pixels of a photo's mean side
+PHOTO_SIDE = 320  # working pixels of a photo's mean side
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Detections as a GeoDataFrame; reading and writing vector files; QGIS styles; pictures."""

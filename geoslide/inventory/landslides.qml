@@ -1,0 +1,73 @@
+<!DOCTYPE qgis PUBLIC 'http://mrcc.com/qgis.dtd' 'SYSTEM'>
+<qgis version="3.22.0" styleCategories="Symbology|Fields">
+  <renderer-v2 type="graduatedSymbol" attr="confidence" graduatedMethod="GraduatedColor">
+    <ranges>
+      <range lower="0" upper="0.4" label="Under 0.4" symbol="0" render="true"/>
+      <range lower="0.4" upper="0.6" label="0.4 to 0.6" symbol="1" render="true"/>
+      <range lower="0.6" upper="0.8" label="0.6 to 0.8" symbol="2" render="true"/>
+      <range lower="0.8" upper="1" label="0.8 and over" symbol="3" render="true"/>
+    </ranges>
+    <symbols>
+      <symbol name="0" type="fill" alpha="1">
+        <layer class="SimpleFill" enabled="1">
+          <Option type="Map">
+            <Option name="style" type="QString" value="no"/>
+            <Option name="color" type="QString" value="0,0,0,0"/>
+            <Option name="outline_color" type="QString" value="0,229,255,255"/>
+            <Option name="outline_width" type="QString" value="0.3"/>
+            <Option name="outline_width_unit" type="QString" value="MM"/>
+          </Option>
+        </layer>
+      </symbol>
+      <symbol name="1" type="fill" alpha="1">
+        <layer class="SimpleFill" enabled="1">
+          <Option type="Map">
+            <Option name="style" type="QString" value="no"/>
+            <Option name="color" type="QString" value="0,0,0,0"/>
+            <Option name="outline_color" type="QString" value="255,234,0,255"/>
+            <Option name="outline_width" type="QString" value="0.4"/>
+            <Option name="outline_width_unit" type="QString" value="MM"/>
+          </Option>
+        </layer>
+      </symbol>
+      <symbol name="2" type="fill" alpha="1">
+        <layer class="SimpleFill" enabled="1">
+          <Option type="Map">
+            <Option name="style" type="QString" value="no"/>
+            <Option name="color" type="QString" value="0,0,0,0"/>
+            <Option name="outline_color" type="QString" value="255,145,0,255"/>
+            <Option name="outline_width" type="QString" value="0.5"/>
+            <Option name="outline_width_unit" type="QString" value="MM"/>
+          </Option>
+        </layer>
+      </symbol>
+      <symbol name="3" type="fill" alpha="1">
+        <layer class="SimpleFill" enabled="1">
+          <Option type="Map">
+            <Option name="style" type="QString" value="no"/>
+            <Option name="color" type="QString" value="0,0,0,0"/>
+            <Option name="outline_color" type="QString" value="255,23,68,255"/>
+            <Option name="outline_width" type="QString" value="0.6"/>
+            <Option name="outline_width_unit" type="QString" value="MM"/>
+          </Option>
+        </layer>
+      </symbol>
+    </symbols>
+  </renderer-v2>
+  <aliases>
+    <alias field="id" name="Number"/>
+    <alias field="class" name="Class"/>
+    <alias field="confidence" name="Confidence"/>
+    <alias field="area_m2" name="Area (m²)"/>
+    <alias field="length_m" name="Length (m)"/>
+    <alias field="width_m" name="Width (m)"/>
+    <alias field="lon" name="Longitude"/>
+    <alias field="lat" name="Latitude"/>
+    <alias field="scene" name="Scene"/>
+    <alias field="model" name="Model"/>
+  </aliases>
+  <!-- A landslide that the user draws needs a confidence, or the grading would hide it. -->
+  <defaults>
+    <default field="confidence" expression="1" applyOnUpdate="0"/>
+  </defaults>
+</qgis>

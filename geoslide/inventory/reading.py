@@ -1,0 +1,76 @@
+"""Vector files as users have them."""
+
+import warnings
+from pathlib import Path
+
+import geopandas as gpd
+import numpy as np
+import pyogrio
+import shapely
+from pyogrio.errors import DataLayerError, DataSourceError
+
+from geoslide.errors import GeoslideError, cause
+from geoslide.files import PathLike
+
+Layer = PathLike | gpd.GeoDataFrame | gpd.GeoSeries
+SUFFIXES = (".gpkg", ".geojson", ".shp", ".fgb", ".kml", ".kmz", ".gml", ".tab")
+
+
+def read_layer(source: Layer, prefer: str = "landslides") -> gpd.GeoDataFrame:
+    """Flat, valid geometries, indexed by their row in the file. `file.gpkg|layername=NAME` picks a layer, as in QGIS."""
+    if isinstance(source, gpd.GeoSeries):
+        source = gpd.GeoDataFrame(geometry=source)
+    frame = source if isinstance(source, gpd.GeoDataFrame) else read_file(str(source), prefer)
+    if frame.crs is not None and not (frame.crs.is_projected or frame.crs.is_geographic):
+        frame = frame.set_crs(None, allow_override=True)
+    frame = frame.reset_index(drop=True)
+    frame = frame[~(shapely.is_missing(shapes := frame.geometry.to_numpy()) | shapely.is_empty(shapes))]
+    shapes = shapely.force_2d(frame.geometry.to_numpy())
+    broken = ~shapely.is_valid(shapes)
+    shapes[broken] = shapely.make_valid(shapes[broken], method="structure")
+    if (
+        len(frame)
+        and frame.crs is not None
+        and frame.crs.is_geographic
+        and (np.abs(frame.total_bounds) > (360, 90, 360, 90)).any()
+    ):
+        raise GeoslideError(
+            f"{label(source)} claims to be in degrees, but its coordinates are not longitude and latitude. "
+            "Assign its true CRS in QGIS and save it again."
+        )
+    return frame.set_geometry(gpd.GeoSeries(shapes, frame.index, crs=frame.crs, name=frame.geometry.name))
+
+
+def label(source: Layer) -> str:
+    return "The layer" if isinstance(source, gpd.GeoDataFrame | gpd.GeoSeries) else str(source)
+
+
+def read_file(name: str, prefer: str) -> gpd.GeoDataFrame:
+    path, _, layer = name.partition("|layername=")
+    if not Path(path).exists():
+        raise GeoslideError(f"There is no file {path}. Check the path.")
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            layers = [name for name, kind in pyogrio.list_layers(path) if kind]
+            if not layers:
+                raise GeoslideError(
+                    f"{path} holds no geometry. Give a vector layer, such as a GeoPackage or shapefile."
+                )
+            if not layer and len(layers) > 1 and prefer not in layers:
+                raise GeoslideError(
+                    f'{path} has the layers {", ".join(layers)}. Name one, as in "{path}|layername={layers[0]}".'
+                )
+            return gpd.read_file(path, layer=layer or (prefer if prefer in layers else layers[0]), on_invalid="fix")
+    except (DataSourceError, DataLayerError, UnicodeError) as error:
+        raise GeoslideError(
+            f"Cannot read {path} as a vector layer ({cause(error)}). Save it again from QGIS."
+        ) from None
+
+
+def read_aoi(source: Layer | None) -> gpd.GeoSeries | None:
+    if source is None:
+        return None
+    shapes = read_layer(source, prefer="aoi").geometry
+    if shapes.empty:
+        raise GeoslideError(f"{label(source)} has no features. Draw the area of interest, and save the layer's edits.")
+    return shapes
