@@ -1,0 +1,48 @@
+"""Which detection answers for which mapped landslide."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from geoslide import boxes as box
+from geoslide.datasets.examples import class_key
+from geoslide.evaluation.cases import Case
+
+HIT = 0.5  # box IoU
+
+
+def with_compared_classes(cases: Sequence[Case]) -> list[Case]:
+    """Classes count only where both sides tell several apart: a one-class model is not wrong about a rock slide."""
+    true, found = (
+        {class_key(name) for names in side for name in names}
+        for side in zip(*((c.classes, c.found.classes) for c in cases))
+    )
+    compared = len(true) > 1 and len(found) > 1 and true & found
+
+    def keys(names: np.ndarray) -> np.ndarray:
+        return np.array([class_key(name) if compared else "landslide" for name in names], object)
+
+    return [
+        replace(case, classes=keys(case.classes), found=replace(case.found, classes=keys(case.found.classes)))
+        for case in cases
+    ]
+
+
+def match(case: Case) -> np.ndarray:
+    """For each detection, the landslide that it hits, or -1. The most confident chooses first, as in COCO."""
+    found, true = box.touching(case.found.boxes, case.boxes)
+    overlap = box.iou(case.found.boxes[found], case.boxes[true]) * (case.found.classes[found] == case.classes[true])
+    order, hits, taken = np.lexsort((-overlap, found)), np.full(len(case.found), -1), set()
+    for detection, landslide in np.column_stack((found, true))[order[overlap[order] >= HIT]].tolist():
+        if hits[detection] < 0 and landslide not in taken:
+            hits[detection] = landslide
+            taken.add(landslide)
+    return hits
+
+
+def ranked(cases: Sequence[Case]) -> tuple[np.ndarray, np.ndarray]:
+    """All confidences, falling, and whether each is a hit."""
+    scores = np.concatenate([case.found.scores for case in cases])
+    order = np.argsort(-scores, kind="stable")
+    return scores[order], np.concatenate([match(case) >= 0 for case in cases])[order]

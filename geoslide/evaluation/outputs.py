@@ -1,0 +1,65 @@
+"""The plot and the QGIS layer that show where a score comes from."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+from matplotlib.figure import Figure
+
+from geoslide import boxes as box
+from geoslide import geodesy
+from geoslide.evaluation.calibration import reliability
+from geoslide.evaluation.cases import Case
+from geoslide.evaluation.matching import match, ranked
+from geoslide.evaluation.scores import curve
+from geoslide.files import replacing
+
+
+def draw_plot(path: Path, cases: Sequence[Case]) -> None:
+    scores, hits = ranked(cases)
+    points, figure = curve(scores, hits, sum(len(case.truth) for case in cases)), Figure((10, 5), layout="constrained")
+    left, right = figure.subplots(1, 2)
+    left.plot(points[:, 2], points[:, 1])
+    if len(points):
+        confidence, precision, recall, f1 = points[points[:, 3].argmax()]
+        left.plot(recall, precision, "o", label=f"Best F1, {f1:.2f}, at confidence {confidence:.2f}")
+        left.legend(loc="lower left")
+    left.set(
+        xlabel="Recall", ylabel="Precision", title="Precision and recall at box IoU 0.5", xlim=(0, 1), ylim=(0, 1.02)
+    )
+    right.plot((0, 1), (0, 1), ":", color="grey")
+    right.plot(*(bins := reliability(scores, hits))[:, :2].T, "o-")
+    for confidence, share, count in bins:
+        right.annotate(f"{count:.0f}", (confidence, share), (4, -12), textcoords="offset points", fontsize=8)
+    right.set(
+        xlabel="Confidence", ylabel="Share that are hits", title="Reliability, with counts", xlim=(0, 1), ylim=(0, 1.02)
+    )
+    with replacing(path) as staged:
+        figure.savefig(staged)
+
+
+def matches_layer(cases: Sequence[Case], threshold: float) -> gpd.GeoDataFrame:
+    """Hits and false alarms as the detections' boxes; misses as they were mapped."""
+    crs, parts = cases[0].crs if len({case.crs for case in cases}) == 1 else geodesy.WGS84, []
+    for case in cases:
+        kept = case.found.scores >= threshold
+        found, hits = case.found[kept], match(case)[kept]
+        missed, overlap = np.setdiff1d(np.arange(len(case.truth)), hits), np.full(len(found), np.nan)
+        overlap[hits >= 0] = box.iou(found.boxes[hits >= 0], case.boxes[hits[hits >= 0]])
+        shapes = geodesy.placed(
+            np.concatenate((box.polygons(found.boxes), shapely.buffer(case.truth[missed], 0))), case.transform
+        )
+        blanks = np.full(len(missed), np.nan)
+        columns = {
+            "outcome": np.array([*np.where(hits >= 0, "hit", "false alarm").tolist(), *["miss"] * len(missed)], object),
+            "class": np.concatenate((found.classes, case.classes[missed])),
+            "confidence": np.concatenate((found.scores, blanks)),
+            "iou": np.concatenate((overlap, blanks)).round(3),
+            "scene": case.name,
+            "geometry": geodesy.reprojected(shapes, case.crs, crs) if case.crs and crs else shapes,
+        }
+        parts.append(pd.DataFrame(columns))
+    return gpd.GeoDataFrame(pd.concat(parts, ignore_index=True), geometry="geometry", crs=crs)
