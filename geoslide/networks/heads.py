@@ -23,6 +23,7 @@ class Network(nn.Module):
     """Takes RGB in 0..1, with sides a multiple of 32, and returns a `Prediction`."""
 
     middle_channels: int
+    outline: "OutlineHead"
 
     def backbone(self) -> list[nn.Module]:
         raise NotImplementedError
