@@ -1,0 +1,1 @@
+"""Many scenes into one inventory."""
