@@ -1,6 +1,8 @@
 """Writing files so that a failure leaves the old ones whole and no partial ones."""
 
+import glob
 import os
+import shutil
 import tempfile
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -41,6 +43,12 @@ def staging(path: Path) -> Iterator[Path]:
         tempfile.TemporaryDirectory(prefix=f".{path.name}.", suffix=".partial", dir=path.parent) as folder,
     ):
         yield Path(folder, path.name)
+
+
+def remove_leftovers(path: Path) -> None:
+    """What a killed run had staged. Only for a caller that knows that no other run is writing `path`."""
+    for folder in path.parent.glob(f".{glob.escape(path.name)}.*.partial"):
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def publish(staged: Path, path: Path) -> None:

@@ -56,7 +56,7 @@ def placed(shapes: Any, transform: Affine) -> Any:
 
 
 def reprojected(shapes: np.ndarray, source: str, target: str, near: np.ndarray | None = None) -> np.ndarray:
-    """In degrees, a shape stays in one piece across the antimeridian: by its longitude in `near`, or its first point."""
+    """In degrees, a shape stays whole across the antimeridian: by its longitude in `near`, or its first point."""
     if source == target and near is None:
         return shapes
     points, owner = shapely.get_coordinates(shapes, return_index=True)

@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ import shapely
 
 from geoslide.detections import Detections, Finding
 from geoslide.errors import GeoslideError, cause
+from geoslide.files import remove_leftovers
 from geoslide.tiling import Window
 
 FORMAT = 1
@@ -57,7 +59,7 @@ class Record:
         for *window, packed, joined, ground in self.database.execute(query, (job,)):
             rows = np.frombuffer(packed, ROW)
             ends = [0, *rows["outline_bytes"].cumsum().tolist()]
-            outlines = np.array([joined[start:end] or None for start, end in zip(ends, ends[1:])], object)
+            outlines = np.array([joined[start:end] or None for start, end in pairwise(ends)], object)
             found = Detections(rows["box"], rows["score"], rows["class"], outlines)
             findings.append(Finding(Window(*window), found, shapely.from_wkb(ground)))
         return findings
@@ -90,6 +92,9 @@ def recording(output: Path | None, keep: bool = False) -> Iterator[Record]:
             if not version:
                 database.executescript(SCHEMA)
             record = Record(database)
+            if output:
+                remove_leftovers(output)
+
             try:
                 yield record
                 needed = keep or bool(record.outputs)

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import lru_cache
 from typing import NamedTuple
 
 from geoslide.detections import Finding
@@ -25,12 +26,13 @@ class Block(NamedTuple):
 
 
 Outcome = list[Finding] | GeoslideError
+session_for = lru_cache(1)(Session)  # a script that detects scene after scene loads its model once
 
 
 class Worker:
     def __init__(self, model: Model, options: Options, cores: int | None = None) -> None:
         self.cores, self.tile = cores or core_count(), options.tile_size[0]
-        self.session = Session(model, options.device, options.precision, self.cores)
+        self.session = session_for(model, options.device, options.precision, self.cores)
         self.detector = Detector(model, self.session, options.confidence or model.card.threshold, options.thorough)
         self.description = self.session.description
         self.threads = min(8, 2 + self.cores // 2)

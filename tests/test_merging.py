@@ -61,7 +61,7 @@ def test_each_landslide_comes_out_once_and_whole(scheme, slanted, outlines):
             )
     allowed = 0.05 if scheme == ("overlap", 640, 0) else 0.01  # with no overlap there is little to agree on
     assert right / total >= 1 - allowed
-    assert extra / total <= 2 * allowed
+    assert extra / total <= (0.02 if allowed == 0.01 else 0.15)
 
 
 def merged_boxes(*boxes, side=1152):

@@ -1,7 +1,7 @@
 """Makes a shipped model file: ship_model.py WEIGHTS DATA
 
-WEIGHTS is NAME.safetensors or a model from `geoslide train`, named as it is to ship. DATA holds landslides/ and scenes/.
-INT8's ranges come from training images alone. Calibration and threshold are fitted on val.json.
+WEIGHTS is NAME.safetensors or a model from `geoslide train`, named as it is to ship. DATA holds landslides/ and
+scenes/. INT8's ranges come from training images alone. Calibration and threshold are fitted on val.json.
 """
 
 import sys

@@ -71,7 +71,8 @@ def summary(frame: "gpd.GeoDataFrame", output: str) -> str:
         return f"{counted(len(frame), 'landslide')}, in the photo's pixel coordinates. Wrote {output}."
     covering = f", covering {area / 1e6:,.2f} km²," if area >= 1e5 else f", covering {area:,.0f} m²," if area else ""
     return (
-        f"{counted(len(frame), 'landslide')}{covering} in {examined:,.{2 if examined >= 0.1 else 5}f} km² examined. Wrote {output}.\n"
+        f"{counted(len(frame), 'landslide')}{covering} in {examined:,.{2 if examined >= 0.1 else 5}f} km² examined. "
+        f"Wrote {output}.\n"
         f"At {resolution:.3g} m a pixel, the smallest landslide that can show is about "
         f"{SMALLEST_PIXELS * resolution:,.{0 if resolution > 0.5 else 1}f} m across."
     )

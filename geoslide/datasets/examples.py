@@ -79,8 +79,8 @@ def load_examples(
                 good.append(label._replace(shape=shape.normalize()))
                 placed.update([] if isinstance(entry, Picture) else [label.name])
         good.sort(key=lambda label: np.round(label.shape.bounds, 2).tolist())  # the same order from any format
-        columns = (np.array([label[k] for label in good], kind) for k, kind in enumerate((object, object, bool)))
-        example = Example(scene, *columns, source=source)  # type: ignore[misc]
+        shapes, kinds, outlined = (np.array([row[k] for row in good], t) for k, t in enumerate((object, object, bool)))
+        example = Example(scene, shapes, kinds, outlined, source=source)
         examples.append(example if mapped is None else example.within(shapely.union_all(onto_scene(mapped, scene))))
 
     for fault, names in bad.items():

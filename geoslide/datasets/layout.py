@@ -57,21 +57,21 @@ def contents(path: Path, truth: reading.Layer | None) -> Iterator[Picture | Scen
     listed = next((file for name in CLASS_LISTS for file in files if file.name == name), None)
     kinds = labels.read_kinds(listed) if listed else []
     inventories = any(file and file.suffix.lower() in reading.SUFFIXES for file in pairs.values())
-    for image, file in pairs.items():
-        if file is None and inventories:
+    for image, labelled in pairs.items():
+        if labelled is None and inventories:
             raise GeoslideError(
                 f"{image} has no inventory of its name. Add one, empty if it has no landslide, or move the scene."
             )
-        if file is None:
+        if labelled is None:
             yield Picture(image, [])
-        elif file in masks:
-            yield labels.read_mask(file, image, kinds)
-        elif file.suffix.lower() == ".xml":
-            yield labels.read_voc(file, image)
-        elif file.suffix.lower() == ".txt":
-            yield labels.read_yolo(file, image, kinds)
+        elif labelled in masks:
+            yield labels.read_mask(labelled, image, kinds)
+        elif labelled.suffix.lower() == ".xml":
+            yield labels.read_voc(labelled, image)
+        elif labelled.suffix.lower() == ".txt":
+            yield labels.read_yolo(labelled, image, kinds)
         else:
-            yield image, file
+            yield image, labelled
 
 
 def stem(file: Path) -> str:

@@ -40,6 +40,7 @@ class Case:
     pixel: float = 1  # the unit of COCO's small, medium and large, in the plane
     name: str = ""
     source: str = ""
+    offered: Sequence[str] = ()  # the model's classes
 
     @cached_property
     def boxes(self) -> np.ndarray:
@@ -76,7 +77,16 @@ def run_model(examples: Sequence[Example], model: Model, options: Options, quiet
             pixel = abs(scene.stored_transform.determinant / scene.grid.transform.determinant) ** 0.5
             found, place = found[found.scores >= options.confidence], (scene.grid.transform, scene.crs)
             case = Case(
-                example.shapes, example.classes, example.outlined, found, km2, *place, pixel, scene.name, example.source
+                example.shapes,
+                example.classes,
+                example.outlined,
+                found,
+                km2,
+                *place,
+                pixel,
+                scene.name,
+                example.source,
+                model.card.classes,
             )
             cases.append(case.within(example.area))
     return cases
@@ -113,7 +123,8 @@ def compare_layers(detections: reading.Layer, inventory: reading.Layer, aoi: rea
         else shapely.union_all(flat(mapped.segmentize(1000 * geodesy.unit(mapped.crs.srs)) if mapped.crs else mapped))
     )
     hull = area or shapely.multipoints(shapely.get_coordinates(np.concatenate((true, shapes)))).convex_hull
-    outlines = np.where(labels.is_box(shapes), None, shapely.to_wkb(shapes))
+    outlines = shapely.to_wkb(shapes)
+    outlines[labels.is_box(shapes)] = None
     detected = Detections(
         shapely.bounds(shapes), scores.to_numpy(float), np.array(labels.kinds_in(found), object), outlines
     )
@@ -130,7 +141,7 @@ def compare_layers(detections: reading.Layer, inventory: reading.Layer, aoi: rea
         extents = shapely.total_bounds(true)[None], shapely.total_bounds(shapes)[None]
         if not box.areas(box.common(box.grown(extents[0], 100_000), extents[1]))[0] > 0:
             raise GeoslideError(
-                "The detections and the inventory lie over 100 km apart. Check that they belong together, and their CRSs."
+                "The detections and the inventory lie over 100 km apart. Check the files and their CRSs."
             )
     return case
 

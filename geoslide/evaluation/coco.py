@@ -8,7 +8,6 @@ import numpy as np
 import shapely
 from faster_coco_eval import COCO, COCOeval_faster
 
-
 from geoslide import boxes as box
 from geoslide import linking
 from geoslide.detections import Detections

@@ -13,12 +13,10 @@ HIT = 0.5  # box IoU
 
 
 def with_compared_classes(cases: Sequence[Case]) -> list[Case]:
-    """Classes count only where both sides tell several apart: a one-class model is not wrong about a rock slide."""
-    true, found = (
-        {class_key(name) for names in side for name in names}
-        for side in zip(*((c.classes, c.found.classes) for c in cases))
-    )
-    compared = len(true) > 1 and len(found) > 1 and true & found
+    """Classes count only where the detections tell several apart: a one-class model is not wrong about a rock slide."""
+    true = {class_key(name) for case in cases for name in case.classes}
+    found = {class_key(name) for case in cases for name in (*case.offered, *set(case.found.classes))}
+    compared = len(found) > 1 and true & found
 
     def keys(names: np.ndarray) -> np.ndarray:
         return np.array([class_key(name) if compared else "landslide" for name in names], object)

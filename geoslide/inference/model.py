@@ -3,7 +3,7 @@
 import hashlib
 import json
 from dataclasses import asdict, dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from importlib import resources
 from pathlib import Path
 
@@ -51,7 +51,7 @@ def rescale(scores: np.ndarray, slope: float, offset: float) -> np.ndarray:
     return 1 / (1 + np.exp(-slope * np.log(scores / (1 - scores)) - offset))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Model:
     name: str
     card: Card
@@ -76,15 +76,21 @@ def load_model(name: PathLike | Model) -> Model:
     if isinstance(name, Model):
         return name
     name = SHIPPED[0] if name == "default" else name
-    source = resources.files("geoslide_models") / f"{name}.onnx" if name in SHIPPED else Path(name)
+    path = Path(str(resources.files("geoslide_models") / f"{name}.onnx") if name in SHIPPED else name)
     advice = f"Give {', '.join(SHIPPED)} or a file made by `geoslide train`."
     try:
-        proto = onnx.load_from_string(source.read_bytes())
-        fields = json.loads({entry.key: entry.value for entry in proto.metadata_props}["geoslide"])
-        if fields.pop("format") > FORMAT:
-            raise GeoslideError(f"The model {name} was made by a newer geoslide. Upgrade geoslide to use it.")
-        return Model(Path(source.name).stem, Card(**fields), proto, stored=True)
+        return read_model(path.absolute(), path.stat().st_mtime_ns, path.stat().st_ctime_ns)
     except OSError as error:
         raise GeoslideError(f"Cannot read the model {name}: {cause(error)}. {advice}") from None
     except (DecodeError, KeyError, ValueError, TypeError):
         raise GeoslideError(f"{name} is damaged or is not a geoslide model. {advice}") from None
+
+
+@lru_cache(1)
+def read_model(path: Path, *_stamps: int) -> Model:
+    """Kept for the next call, unless the file has changed."""
+    proto = onnx.load_from_string(path.read_bytes())
+    fields = json.loads({entry.key: entry.value for entry in proto.metadata_props}["geoslide"])
+    if fields.pop("format") > FORMAT:
+        raise GeoslideError(f"The model {path.name} was made by a newer geoslide. Upgrade geoslide to use it.")
+    return Model(path.stem, Card(**fields), proto, stored=True)

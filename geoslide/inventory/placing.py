@@ -47,7 +47,8 @@ def onto_scene(shapes: gpd.GeoSeries, scene: Scene) -> np.ndarray:
     crs, transform, pixels = shapes.crs, scene.grid.transform, shapes.to_numpy()
     if scene.crs is None and crs is not None:
         raise GeoslideError(
-            f"{scene.name} has no georeference, so a layer in {crs.name} cannot be placed on it. Draw it on the photo, with no CRS."
+            f"{scene.name} has no georeference, so a layer in {crs.name} cannot be placed on it. "
+            "Draw it on the photo, with no CRS."
         )
     if scene.crs and crs is None:
         raise GeoslideError("The vector layer has no CRS. Set it in QGIS, or put its .prj file beside it.")

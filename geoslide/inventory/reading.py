@@ -2,6 +2,7 @@
 
 import warnings
 from pathlib import Path
+from typing import TypeAlias
 
 import geopandas as gpd
 import numpy as np
@@ -12,12 +13,12 @@ from pyogrio.errors import DataLayerError, DataSourceError
 from geoslide.errors import GeoslideError, cause
 from geoslide.files import PathLike
 
-Layer = PathLike | gpd.GeoDataFrame | gpd.GeoSeries
+Layer: TypeAlias = PathLike | gpd.GeoDataFrame | gpd.GeoSeries
 SUFFIXES = (".gpkg", ".geojson", ".shp", ".fgb", ".kml", ".kmz", ".gml", ".tab")
 
 
 def read_layer(source: Layer, prefer: str = "landslides") -> gpd.GeoDataFrame:
-    """Flat, valid geometries, indexed by their row in the file. `file.gpkg|layername=NAME` picks a layer, as in QGIS."""
+    """Flat, valid geometries, indexed by their row. `file.gpkg|layername=NAME` picks a layer, as in QGIS."""
     if isinstance(source, gpd.GeoSeries):
         source = gpd.GeoDataFrame(geometry=source)
     frame = source if isinstance(source, gpd.GeoDataFrame) else read_file(str(source), prefer)

@@ -34,7 +34,8 @@ STYLE_TABLE = """
 # A replaced layer would go to the end of the list, and readers open the first by default.
 LIST_FIRST = "UPDATE gpkg_contents SET rowid = (SELECT min(rowid) - 1 FROM gpkg_contents) WHERE table_name = ?"
 ADD_STYLE = """
-    INSERT INTO layer_styles (f_table_catalog, f_table_schema, f_table_name, f_geometry_column, styleName, styleQML, useAsDefault)
+    INSERT INTO layer_styles
+        (f_table_catalog, f_table_schema, f_table_name, f_geometry_column, styleName, styleQML, useAsDefault)
     SELECT '', '', :layer, 'geom', 'geoslide', :style, 1
     WHERE NOT EXISTS (SELECT 1 FROM layer_styles WHERE f_table_name = :layer)
 """
@@ -69,7 +70,7 @@ def write(
     geometry: str,
     before_replacing: Callable[[Path], None] | None = None,
 ) -> None:
-    """Only a GeoPackage takes more than the first layer. Styles that are there stay, as the user may have edited them."""
+    """Only a GeoPackage takes more than the first layer. A style that is there stays, as it may be the user's."""
     driver = DRIVERS[path.suffix.lower()]
     names, updating = (
         list(layers)[: None if driver == "GPKG" else 1],

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 from urllib.parse import unquote, urlsplit
 
 import numpy as np
@@ -16,7 +16,7 @@ from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from geoslide.errors import GeoslideError, cause
 from geoslide.tiling import Window
 
-Dataset = rasterio.DatasetReader
+Dataset: TypeAlias = rasterio.DatasetReader
 MOST_PIXELS, LONGEST_SIDE, MOST_BLOCK_BYTES = 250e9, 2_000_000, 2**30
 SETTINGS = {
     "GDAL_CACHEMAX": 32 * 2**20,  # small, as the reader keeps decoded pixels itself

@@ -45,7 +45,8 @@ def georeference(dataset: gdal.Dataset, path: str, given: Any) -> tuple[Affine, 
             )
         if crs or asked:
             raise GeoslideError(
-                f"{name} has a CRS but no position or pixel size. Put its world file beside it, or georeference it in QGIS."
+                f"{name} has a CRS but no position or pixel size. "
+                "Put its world file beside it, or georeference it in QGIS."
             )
         return PHOTO, None
     if not (crs or asked):

@@ -67,7 +67,7 @@ def axes(size: tuple[int, int], block: tuple[int, int], ratios: np.ndarray) -> t
     units = [fraction.denominator for fraction in fractions]
     striped = block[0] >= size[0] and size[0] > CHUNK
     if striped:
-        across = multiple(units[0], min(size[0], STRIPED_PANEL / fractions[0]))
+        across = multiple(units[0], min(size[0], STRIPED_PANEL / float(fractions[0])))
         chunks = [across, multiple(units[1], max(block[1], min(CHUNK, STRIP_PIXELS / across)))]
     else:
         aligned = [math.lcm(unit, side) for unit, side in zip(units, block)]

@@ -91,7 +91,7 @@ def open_scene(
             raise GeoslideError(f"{name} has no pixel size to scale from. Leave out --resolution, or give native.")
         resolution /= zoom
         ratios = np.where(np.abs(sides / resolution - 1) < 0.01, 1, sides / resolution)
-        gdal.check_size(name, *(size * ratios), "Give a coarser --resolution.")
+        gdal.check_size(name, size[0] * ratios[0], size[1] * ratios[1], "Give a coarser --resolution.")
 
         levels = [k for k, factor in enumerate(dataset.overviews(bands[0])) if factor * ratios.max() <= 1.001]
         overview, driver, files = max(levels, default=None), dataset.driver, tuple(dataset.files)
@@ -104,5 +104,5 @@ def open_scene(
         transform @ Affine.scale(*factors), stored, block, ratios * factors, overview, resolution / np.hypot(*frame)
     )
     resolution = pixel * math.sqrt(abs(grid.transform.determinant / transform.determinant))
-    metres = (pixel, resolution) if measured else (None, None)
+    metres: tuple[float | None, float | None] = (pixel, resolution) if measured else (None, None)
     return Scene(name, source, grid, crs, size, transform, *metres, driver, files)

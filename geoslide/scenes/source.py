@@ -47,6 +47,7 @@ def blank_8bit(values: np.ndarray, nodata: float | None) -> list[np.ndarray]:
 
 def blank_deep(values: np.ndarray, nodata: float | None) -> list[np.ndarray]:
     red, green, blue = np.moveaxis(values, 2, 0)
+    odd: np.ndarray | None
     if values.dtype.kind == "f":
         # Untagged fill values, such as -9999 and -3.4e38, lie far below any reflectance. NaN fails both tests.
         odd, collars = ~((values > -9998) & (values < 1e30)), [0]

@@ -9,9 +9,10 @@ from geoslide.scenes.source import Source
 PERCENTILES = (0.1, 99.9)
 CELL = 16  # pixels a side of the squares that are judged to be land, or cloud or water
 ENOUGH_CELLS, MOST_ROUNDS = 6000, 8
-SMOOTH = 0.2  # of the contrast of the scene's rough cells: below this lie water and the inside of clouds
-CLOUD = 3.0  # times the land's typical brightness above the darkest land: smooth and this bright is cloud
-GLARE = 12.0  # likewise, whatever the texture: no bare ground is this bright
+SMOOTH = 0.04  # a cell's contrast, below which lie water and the inside of clouds; less in a hazy scene
+SOFT = 0.1  # likewise for a cloud's core, which a scar is too rough or too narrow to have
+CLOUD = 3.0  # times the land's typical brightness above the darkest land: cloud is brighter
+GLARE = 40.0  # likewise, whatever the texture: no bare ground is this bright
 
 
 def find_stretch(source: Source, dataset: gdal.Dataset) -> tuple[float, float] | None:
@@ -22,7 +23,7 @@ def find_stretch(source: Source, dataset: gdal.Dataset) -> tuple[float, float] |
         for window in windows:
             values, valid = source.read(dataset, window)
             valid = np.ones(values.shape[:2], bool) if valid is None else valid > 0
-            whole = cells(valid).all((2, 3))
+            whole = np.asarray(cells(valid).all((2, 3)))
             if whole.any():
                 patches.append((cells(values)[whole].astype(np.float32), whole))
             elif valid.any():
@@ -49,19 +50,32 @@ def land_cells(patches: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
     values = np.concatenate([values for values, _ in patches])
     # Means of 4 x 4 pixels keep the land's texture and lose the sensor's noise.
     grey = cv2.resize(values.reshape(-1, CELL, 3), None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA).mean(2)
-    quiet, level, loud, peak = np.percentile(grey.reshape(len(values), -1), (25, 50, 75, 100), axis=1)
+    quiet, level, loud = np.percentile(grey.reshape(len(values), -1), (25, 50, 75), axis=1)
     contrast = (loud - quiet) / np.maximum(np.abs(level), 0.1 * np.median(np.abs(level)) + 1e-12)
-    rough = contrast >= SMOOTH * np.percentile(contrast, 97)
-    dark = np.percentile(values[rough, ::4, ::4], 1)
-    typical = max(np.median(level[rough]) - dark, 1e-12)
-    cloud = ~rough & (level > dark + CLOUD * typical) | (peak > dark + GLARE * typical)
-    # A cloud's edge is bright and rough, so the neighbours go too.
-    start = 0
-    for _, whole in patches:
-        own, grid = slice(start, start := start + whole.sum()), np.zeros(whole.shape, np.uint8)
-        grid[whole] = cloud[own]
-        cloud[own] = cv2.dilate(grid, np.ones((5, 5), np.uint8))[whole] > 0
-    return values[rough & ~cloud if (rough & ~cloud).any() else rough, ::2, ::2]
+    smooth = contrast < min(SMOOTH, 0.2 * np.percentile(contrast, 99.5))
+    colours = values[:, ::4, ::4].mean((1, 2))
+    coloured = ~smooth & (np.ptp(colours, axis=1) > 0.1 * np.abs(level))  # as cloud is not
+    sure = coloured if coloured.sum() > 0.03 * (~smooth).sum() else ~smooth
+    dark = np.percentile(colours[sure], 1)
+    height = (level - dark) / max(np.median(level[sure]) - dark, 1e-12)
+
+    flags = np.column_stack((smooth & (height < CLOUD), height > CLOUD, contrast < SOFT, height > GLARE))
+    parts = np.split(flags, np.cumsum([len(own) for own, _ in patches]))
+    land = np.concatenate([clear(own, whole) for own, (_, whole) in zip(parts, patches)])
+    return values[land if land.any() else sure, ::2, ::2]
+
+
+def clear(flags: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    """Which of one patch's cells are away from water and cloud. A cloud is a bright area with a soft core."""
+    grids = np.zeros((4, *whole.shape), np.uint8)
+    grids[:, whole] = flags.T
+    (water, bright, soft, glare), near = grids, np.ones((3, 3), np.uint8)
+    _, areas = cv2.connectedComponents(bright)
+    cloud = np.isin(areas, areas[cv2.erode(bright & soft, near) | glare > 0]).view(np.uint8)
+    unclear = cv2.dilate(cv2.dilate(cloud, near, iterations=2) | water, near)
+    # The patch's rim goes too: what lies beyond it is unknown.
+    unclear[[0, -1]] = unclear[:, [0, -1]] = 1
+    return unclear[whole] == 0
 
 
 def stretched(values: np.ndarray, low: float, high: float) -> np.ndarray:

@@ -30,7 +30,7 @@ def assemble(
     crs, parts, cuts, grounds = common_crs(placement.crss), [], [], np.empty(len(jobs), object)
     for number, job in enumerate(jobs):
         found, grounds[number] = (Detections(), shapely.Polygon()) if job.error else job.merged(record)
-        # A weak piece may be the end of a strong one. A weak whole copy must not stand for one that is strong elsewhere.
+        # A weak piece may be the end of a strong one. A weak whole copy must not displace a strong one.
         cut = is_cut(found, grounds[number])
         keep = cut | (found.scores >= threshold)
         parts.append(found[keep])

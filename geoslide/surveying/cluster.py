@@ -21,11 +21,14 @@ LOCAL = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0
 
 
 class Actor:
+    actor: Any
+
     def __init__(self, model: Any, options: Options, cores: int, gpus: int) -> None:
         import ray
 
         self.lost: tuple[type[Exception], ...] = (ray.exceptions.RayActorError,)
-        self.kind, self.arguments = ray.remote(num_cpus=cores, num_gpus=gpus)(Resident), (model, options, cores)
+        self.kind: Any = ray.remote(num_cpus=cores, num_gpus=gpus)(Resident)
+        self.arguments = model, options, cores
 
     def start(self) -> Future[str]:
         self.actor = self.kind.remote()

@@ -58,7 +58,7 @@ class Crew:
             hand.close()
 
     def examine(self, blocks: Iterable[Block]) -> Iterator[tuple[Block, Outcome]]:
-        """As `Worker.examine`, but in any order. A worker gets blocks only once it is up, so none waits on a lost node."""
+        """As `Worker.examine`, but in any order. Only a worker that is up gets a block: none waits on a lost node."""
         blocks, waiting = iter(blocks), deque[Block]()
         while True:
             waiting.extend(islice(blocks, max(0, len(self.idle) + 1 - len(waiting))))

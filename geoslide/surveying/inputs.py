@@ -23,7 +23,7 @@ def list_scenes(sources: Sequence[PathLike], leave_out: Path | None) -> dict[str
     paths.pop(os.path.realpath(leave_out) if leave_out else "", None)
     if not paths:
         raise GeoslideError(
-            f"Found no scenes in {', '.join(map(os.fspath, sources))}. Give GeoTIFF, JPEG 2000, VRT, PNG or JPEG files."
+            f"Found no scenes in {', '.join(map(str, sources))}. Give GeoTIFF, JPEG 2000, VRT, PNG or JPEG files."
         )
     parts = {path: gdal.parts_of(path) for path in paths.values()}
     names = {path: own[-1] for path, own in parts.items()}

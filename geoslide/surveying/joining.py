@@ -52,7 +52,7 @@ def join_scenes(
     a, b = neighbours(box.grown(boxes, reach[owner]), owner, len(grounds))
     trust = np.where(out_of_register(boxes, owner, a, b, shift), OUT_OF_REGISTER, 1)
     involved = np.union1d(a, b)
-    batch = linking.batches(len(involved), involved.searchsorted(a), involved.searchsorted(b), ROWS_AT_ONCE)
+    batch = linking.batches(len(involved), np.searchsorted(involved, a), np.searchsorted(involved, b), ROWS_AT_ONCE)
     for rows in (involved[batch == number] for number in np.unique(batch)):
         own = owner[rows]
         outlines = shapely.to_wkb(polygonal(placement.on_map(shapely.from_wkb(found.outlines[rows]), own, plane)))
@@ -85,8 +85,8 @@ def out_of_register(
     return off
 
 
-def neighbours(boxes: np.ndarray, owner: np.ndarray, scenes: int) -> np.ndarray:
-    """[2, N]: the pairs of rows from different scenes that touch. Scene by scene, which takes little memory."""
+def neighbours(boxes: np.ndarray, owner: np.ndarray, scenes: int) -> list[np.ndarray]:
+    """The pairs of rows from different scenes that touch. Scene by scene, which takes little memory."""
     rows: Sequence[np.ndarray] = [
         own for own in np.split(np.arange(len(owner)), owner.searchsorted(range(1, scenes))) if len(own)
     ]
@@ -99,4 +99,4 @@ def neighbours(boxes: np.ndarray, owner: np.ndarray, scenes: int) -> np.ndarray:
         others = others[box.areas(box.common(boxes[others], extents[scene])) > 0]
         a, b = box.touching(boxes[rows[scene]], boxes[others])
         links.append(np.stack((rows[scene][a], others[b])))
-    return np.hstack(links)
+    return list(np.hstack(links))

@@ -29,10 +29,7 @@ class Learner:
         blocks = [module for module in net.modules() if isinstance(module, Residual)]
         for depth, block in enumerate(blocks, 1):
             block.drop = recipe.drop * depth / len(blocks)
-        self.features, self.fused = (
-            teacher and teacher.to(device)
-            for teacher in load_teachers(recipe.teacher, net.middle_channels, recipe.side)
-        )
+        self.features, self.fused = load_teachers(recipe.teacher, net.middle_channels, recipe.side, device)
         self.box_loss = losses.siou_loss if card.architecture == "lp-yolo" else losses.iou_loss
         self.parameters = [*net.parameters(), *(self.features.project.parameters() if self.features else ())]
         self.optimiser = optimiser(self.parameters, recipe)
@@ -120,7 +117,7 @@ def retextured(images: Tensor, strength: float) -> Tensor:
 
 
 def captured(gradients: Callable[[Batch], Tensor], inputs: Batch) -> Callable[[Batch], Tensor]:
-    """The step as one CUDA graph: launching its thousands of small kernels one by one takes longer than running them."""
+    """The step as one CUDA graph: launching its thousands of small kernels takes longer than running them."""
     stream = torch.cuda.Stream()
     stream.wait_stream(torch.cuda.current_stream())
     with torch.cuda.stream(stream):

@@ -71,7 +71,8 @@ class Loop:
             log.info("Carrying on from %.0f%%.", 100 * self.done)
         elif not overwrite:
             raise GeoslideError(
-                f"{self.path} is from a run with other data or settings. Repeat that command, or add --overwrite to start afresh."
+                f"{self.path} is from a run with other data or settings. "
+                "Repeat that command, or add --overwrite to start afresh."
             )
 
     def save(self) -> None:
@@ -131,7 +132,8 @@ class Loop:
                     )
                     if progress.steps % 10 == 0:  # reading a loss also keeps the GPU from falling behind the clock
                         bar.set_postfix_str(
-                            f"loss {float(self.recent[-1].sum()):.2f}, {progress.images / max(progress.seconds, 1):.0f} images/s",
+                            f"loss {float(self.recent[-1].sum()):.2f}, "
+                            f"{progress.images / max(progress.seconds, 1):.0f} images/s",
                             refresh=False,
                         )
                     progress.steps, progress.images = progress.steps + 1, progress.images + stage.batch

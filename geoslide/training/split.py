@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 import shapely
-
 
 from geoslide import geodesy, linking
 from geoslide.datasets import Example
@@ -44,7 +44,7 @@ def regions(examples: Sequence[Example]) -> list[list[Example]]:
     grounds = [on_map(example.ground, example, geodesy.WGS84) for example in examples]
     a, b = shapely.STRtree(grounds).query(grounds, "dwithin", 0.1)
     region = linking.components(len(examples), a, b)
-    return [[examples[k] for k in np.flatnonzero(region == number)] for number in np.unique(region)]
+    return [list(compress(examples, region == number)) for number in np.unique(region)]
 
 
 def on_map(shape: shapely.Geometry, example: Example, crs: str) -> shapely.Geometry:

@@ -33,7 +33,8 @@ class FeatureTeacher(nn.Module):
             )
         except (OSError, ValueError, AttributeError) as error:
             raise GeoslideError(
-                f"Cannot load the teacher {name} ({cause(error)}). Give --teacher a folder that holds a DINOv2, or none."
+                f"Cannot load the teacher {name} ({cause(error)}). "
+                "Give --teacher a folder that holds a DINOv2, or none."
             ) from None
         self.positions = nn.Buffer(positions.detach(), persistent=False)
         self.dino.embeddings.interpolate_pos_encoding = lambda *_: self.positions  # resized once, not at each step
@@ -87,10 +88,14 @@ def unlabelled_scars(boxes: Tensor, scores: Tensor, batch: Batch) -> Tensor:
     return (scores > SCAR) & ~labelled.any(1)
 
 
-def load_teachers(names: str | None, channels: int, side: int) -> tuple[FeatureTeacher | None, FusedTeacher | None]:
+def load_teachers(
+    names: str | None, channels: int, side: int, device: torch.device
+) -> tuple[FeatureTeacher | None, FusedTeacher | None]:
     listed = [name.strip() for name in names.split(",")] if names and names != "none" else []
     detectors = [name for name in listed if name in (*SHIPPED, "default") or name.endswith(".onnx")]
     others = [name for name in listed if name not in detectors]
     if len(others) > 1:
         raise GeoslideError(f"{' and '.join(others)} are not geoslide models. Give --teacher one DINOv2 at most.")
-    return FeatureTeacher(others[0], channels, side) if others else None, FusedTeacher(detectors) if detectors else None
+    return FeatureTeacher(others[0], channels, side).to(device) if others else None, FusedTeacher(detectors).to(
+        device
+    ) if detectors else None

@@ -1,0 +1,59 @@
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import cv2
+import geopandas as gpd
+import pyogrio
+import pytest
+import shapely
+from made import assert_refused, marked, on_map, run, save
+
+import geoslide
+
+
+def test_overwriting_a_geopackage_keeps_other_layers_and_an_edited_style(stand_in):
+    geoslide.detect(save("a.tif", marked(200, 200, (20, 20, 60, 60))), "out.gpkg")
+    on_map([shapely.box(0, 0, 9, 9)], name=["mine"]).to_file("out.gpkg", layer="roads")
+    with closing(sqlite3.connect("out.gpkg")) as open_in_qgis:
+        open_in_qgis.executescript("PRAGMA journal_mode = WAL; UPDATE layer_styles SET styleQML = 'edited'")
+        geoslide.detect(
+            save("b.tif", marked(200, 200, (20, 20, 60, 60), (99, 99, 150, 150))), "out.gpkg", overwrite=True
+        )
+        assert open_in_qgis.execute("SELECT styleQML FROM layer_styles").fetchall() == [("edited",)]
+    assert len(gpd.read_file("out.gpkg")) == 2
+    assert gpd.read_file("out.gpkg", layer="roads")["name"].tolist() == ["mine"]
+
+
+def test_overwriting_a_shapefile_keeps_the_style_and_drops_a_stale_index(stand_in):
+    scene = save("滑坡.tif", marked(200, 200, (20, 20, 60, 60)))
+    geoslide.detect(scene, "out.v2.shp")
+    Path("out.v2.qml").write_text("edited")
+    Path("out.v2.qix").write_text("stale")
+    geoslide.detect(scene, "out.v2.shp", overwrite=True)
+    assert Path("out.v2.qml").read_text() == "edited"
+    assert not Path("out.v2.qix").exists()
+    assert gpd.read_file("out.v2.shp")["scene"].tolist() == ["滑坡.tif"]
+
+
+@pytest.mark.parametrize("suffix", ["geojson", "shp", "gpkg"])
+def test_a_failed_write_leaves_the_old_output(scene, monkeypatch, suffix):
+    geoslide.detect(scene, f"out.{suffix}")
+    before, write = {path: path.read_bytes() for path in Path().glob("out.*")}, pyogrio.write_dataframe
+
+    def full_disk(frame, *arguments, **options):
+        write(frame[:1], *arguments, **options)
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(pyogrio, "write_dataframe", full_disk)
+    assert_refused(run("detect", scene, "-o", f"out.{suffix}", "--overwrite"), "No space left")
+    assert {path: path.read_bytes() for path in before} == before
+    assert not list(Path().glob(".*"))
+
+
+def test_the_preview_draws_detections_where_they_are(stand_in):
+    geoslide.detect(save("a.tif", marked(400, 400, (100, 200, 300, 300))), preview="look.png")
+    look = cv2.imread("look.png", cv2.IMREAD_COLOR_RGB).astype(int)
+    assert look.shape[1] == 1600
+    assert look[795:805, 800, 2].max() > 55  # the line's crimson, over the patch's red
+    assert abs(look[1000, 800] - (240, 20, 20)).max() < 3

@@ -1,0 +1,73 @@
+"""Made rasters, and ways to compare what is found on them."""
+
+from functools import cache
+
+import geopandas as gpd
+import numpy as np
+import rasterio
+import shapely
+from click.testing import CliRunner
+from draw_scene import CRS, TRANSFORM, draw
+
+from geoslide import boxes as box
+from geoslide import geodesy
+from geoslide.cli import cli
+from geoslide.options import Reading
+from geoslide.scenes import Reader, open_scene
+
+drawn = cache(draw)
+
+
+def save(path, pixels, transform=TRANSFORM, crs=CRS, names=None, tags=None, mask=None, **profile):
+    height, width, count = pixels.shape
+    profile = {"driver": "GTiff", "width": width, "height": height, "count": count, "dtype": pixels.dtype} | profile
+    with rasterio.open(path, "w", crs=crs, transform=transform, **profile) as raster:
+        if tags:
+            raster.colorinterp = [rasterio.enums.ColorInterp[tag] for tag in tags]
+        raster.write(pixels.transpose(2, 0, 1))
+        if names:
+            raster.descriptions = names
+        if mask is not None:
+            raster.write_mask(mask)
+    return path
+
+
+def on_map(shapes, **columns):
+    return gpd.GeoDataFrame(columns, geometry=geodesy.placed(np.array(shapes, object), TRANSFORM), crs=CRS)
+
+
+def marked(width, height, *boxes):
+    """Grey, with red rectangles for the stand-in network to find."""
+    pixels = np.full((height, width, 3), 90, np.uint8)
+    for x0, y0, x1, y1 in boxes:
+        pixels[y0:y1, x0:x1] = 240, 20, 20
+    return pixels
+
+
+def in_pixels(frame):
+    return sorted(shapely.bounds(geodesy.placed(frame.to_crs(CRS).geometry.to_numpy(), ~TRANSFORM)).round(1).tolist())
+
+
+def assert_finds(frame, scars, iou=0.5):
+    """Each scar once, and nothing else."""
+    found, truth = np.reshape(in_pixels(frame), (-1, 4)), shapely.bounds(scars)
+    a, b = box.touching(truth, found)
+    assert sorted(a[box.iou(truth[a], found[b]) >= iou]) == list(range(len(scars)))
+    assert len(found) == len(scars)
+
+
+def read_whole(path, **how):
+    scene = open_scene(path, Reading(**how))
+    with Reader(scene) as reader:
+        return reader.read(scene.grid.window)
+
+
+def run(*arguments):
+    return CliRunner().invoke(cli, list(map(str, arguments)), catch_exceptions=False)
+
+
+def assert_refused(result, *words, status=1):
+    line = result.stderr.strip().splitlines()[-1]
+    assert result.exit_code == status
+    assert line.startswith("Error: ")
+    assert all(word in line for word in words), line

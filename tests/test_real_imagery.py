@@ -1,0 +1,137 @@
+"""Accuracy on the shared imagery, scored independently of geoslide."""
+
+import csv
+import shutil
+
+import geopandas as gpd
+import numpy as np
+import pytest
+import rasterio
+from affine import Affine
+from made import assert_refused, run, save
+from real import DATA, JIUZHAIGOU, ap50, cut_into_sheets, independent_scores, needs_data, warped
+
+import geoslide
+from geoslide.inference.model import SHIPPED, load_model
+from geoslide.options import Reading
+from geoslide.scenes import open_scene
+
+pytestmark = needs_data
+INDEX = list(csv.DictReader((DATA / "rasters/index.csv").read_text().splitlines())) if DATA.exists() else []
+
+
+def scored(source, output="found.geojson", call=geoslide.detect, **options):
+    call(source, output, confidence=0.02, overwrite=True, **options)
+    return ap50(output)
+
+
+@pytest.fixture(scope="module")
+def whole(tmp_path_factory):
+    return scored(JIUZHAIGOU, tmp_path_factory.mktemp("whole") / "found.geojson")
+
+
+def test_the_default_model(whole):
+    assert whole >= 0.68
+    assert len(geoslide.detect(DATA / "scenes/namie_no_landslides.tif")) <= 1
+
+
+@pytest.mark.parametrize("options", [{"tiling": "crosscut"}, {"tile": 320, "overlap": 96}])
+def test_other_tilings(whole, options):
+    assert scored(JIUZHAIGOU, **options) == pytest.approx(whole, abs=0.03)
+
+
+@pytest.mark.parametrize(("model", "baseline"), [("lp-yolo", 0.669), ("yolox-pro-nano", 0.683)])
+def test_other_models(model, baseline):
+    assert scored(JIUZHAIGOU, model=model) == pytest.approx(baseline, abs=0.04)
+
+
+@pytest.mark.parametrize("kind", ["uint16", "float", "south-up", "rotated", "degrees", "mercator", "0.3 m"])
+def test_the_scene_saved_another_way(whole, kind):
+    with rasterio.open(JIUZHAIGOU) as scene:
+        rgb, valid, transform, crs = (
+            scene.read().transpose(1, 2, 0),
+            scene.dataset_mask() > 0,
+            scene.transform,
+            scene.crs,
+        )
+    height, width = valid.shape
+    if kind == "uint16":
+        save(
+            "copy.tif",
+            (rgb[..., ::-1].astype(np.uint16) * 14 + 300) * valid[..., None],
+            transform,
+            crs,
+            ["Blue", "Green", "Red"],
+            nodata=0,
+        )
+    elif kind == "float":
+        save("copy.tif", np.where(valid[..., None], rgb / np.float32(700), np.nan), transform, crs)
+    elif kind == "south-up":
+        save("copy.tif", rgb[::-1], transform @ Affine(1, 0, 0, 0, -1, height), crs, mask=valid[::-1])
+    else:
+        turned = (
+            transform
+            @ Affine.translation(width / 2, height / 2)
+            @ Affine.rotation(30)
+            @ Affine.translation(-2700, -2700)
+        )
+        grids = {
+            "rotated": {"transform": turned, "width": 5400, "height": 5400},
+            "degrees": {"crs": "EPSG:4326"},
+            "mercator": {"crs": "EPSG:3857"},
+            "0.3 m": {
+                "transform": transform @ Affine.scale(0.3),
+                "width": int(width / 0.3),
+                "height": int(height / 0.3),
+            },
+        }
+        warped(JIUZHAIGOU, "copy.tif", **grids[kind])
+    print(kind, value := scored("copy.tif"))
+    assert value == pytest.approx(whole, abs=0.05)
+
+
+@pytest.mark.parametrize("overlap", [300, 0])
+def test_the_scene_cut_into_a_survey(whole, tmp_path, overlap):
+    folder = cut_into_sheets(JIUZHAIGOU, tmp_path / "sheets", 3, overlap, "EPSG:3857")
+    assert scored(folder, call=geoslide.survey) == pytest.approx(whole, abs=0.03)
+    with rasterio.open(shutil.copyfile(JIUZHAIGOU, folder / "shifted.tif"), "r+") as copy:
+        save(folder / "white.tif", np.full((*copy.shape, 3), 255, np.uint8), copy.transform, copy.crs)
+        copy.transform = Affine.translation(3, 0) @ copy.transform
+    assert scored(folder, call=geoslide.survey) == pytest.approx(whole, abs=0.03)
+
+
+@pytest.mark.parametrize("row", INDEX, ids=lambda row: row["file"])
+def test_rasters_as_users_have_them(row):
+    path, options = DATA / "rasters" / row["file"], row["runs_with"].split()
+    if row["by_default"] == "refuse":
+        result = run("detect", path, "-o", "out.gpkg")
+        assert_refused(result)
+        assert any(word in result.stderr for word in row["message_names_one_of"].split())
+    if row["by_default"] == "run" or options:
+        assert run("detect", path, "-o", "out.gpkg", *options).exit_code == 0
+        assert gpd.read_file("out.gpkg").is_valid.all()
+        scene = open_scene(path, Reading(**{key[2:]: value for key, value in zip(options[::2], options[1::2])}))
+        assert ",".join(map(str, scene.source.bands)) == row["rgb_bands"]
+        assert scene.pixel_m == (pytest.approx(float(row["pixel_m"]), rel=0.01) if row["pixel_m"] else None)
+
+
+def test_evaluate_agrees_with_the_independent_scorer_and_confidence_is_calibrated():
+    scored(JIUZHAIGOU)
+    theirs = independent_scores("found.geojson")
+    for ours in (
+        geoslide.evaluate("found.geojson", truth=JIUZHAIGOU.with_suffix(".geojson")),
+        geoslide.evaluate(JIUZHAIGOU),
+    ):
+        assert [ours[key] for key in ("AP50", "AP", "F1", "precision", "recall")] == pytest.approx(
+            [theirs[key] for key in ("AP50", "AP", "F1", "P", "R")], abs=0.005
+        )
+        assert ours["calibration_error"] < 0.1
+
+
+@pytest.mark.parametrize("name", SHIPPED)
+def test_the_scores_in_a_model_file_are_evaluates(name):
+    scores, card = (
+        geoslide.evaluate(DATA / "landslides/val.json", model=name, device="cpu")["by_source"],
+        load_model(name).card,
+    )
+    assert scores["bijie"]["AP50"] == pytest.approx(card.scores["bijie"], abs=0.03)

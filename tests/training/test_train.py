@@ -1,0 +1,137 @@
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+import shapely
+import torch
+from made import assert_refused, drawn, on_map, run, save
+from transformers import Dinov2Config, Dinov2Model
+
+import geoslide
+from geoslide.inference.model import load_model
+from geoslide.networks.convert import weights_of
+from geoslide.training import finishing, loop, recipes
+from geoslide.training.learner import Learner
+
+
+@pytest.fixture(autouse=True)
+def quick(monkeypatch):
+    real = recipes.recipe_for
+    monkeypatch.setattr(recipes, "recipe_for", lambda *arguments: replace(real(*arguments), side=128))
+    monkeypatch.setattr(loop, "SNAPSHOTS", 2)
+    monkeypatch.setattr(finishing, "CHIPS", 8)
+
+
+@pytest.fixture
+def labelled(scene, scars):
+    on_map(scars).to_file("scene.gpkg")
+    return scene
+
+
+def changed(path, start, prefix):
+    new, old = weights_of(load_model(path)), weights_of(load_model(start))
+    return any(not torch.equal(new[key], old[key]) for key in old if key.startswith(prefix))
+
+
+@pytest.fixture
+def last_snapshot(monkeypatch):
+    monkeypatch.setattr(finishing, "judge", lambda *_, **__: {"AP50": 0.5, "AP": 0.5, "F1": 0.5})
+
+
+@pytest.mark.parametrize("arch", ["yolox-pro-nano", "lp-yolo"])
+def test_each_family_learns_made_images_from_nothing(labelled, arch):
+    geoslide.train(labelled, "mine.onnx", arch=arch, teacher="none", epochs=110, val=labelled)
+    rgb, scars = drawn(640, 480, seed=9)
+    scores = geoslide.evaluate(save("unseen.tif", rgb), truth=on_map(scars), model="mine.onnx")
+    assert scores["AP50"] > 0.7
+    assert scores["outline_IoU"] > 0.5
+    assert Path("mine.curves.png").exists()
+
+
+def test_fine_tuning_on_boxes_learns_classes_and_leaves_the_outline_head(rgb, scars):
+    for scar in scars[::2]:
+        x0, y0, x1, y1 = map(int, scar.bounds)
+        rgb[y0:y1, x0:x1][rgb[y0:y1, x0:x1, 0] > 110] = 170, 90, 60
+    scene = save("scene.tif", rgb)
+    on_map(shapely.envelope(scars), **{"class": ["earth slide", "rock slide"] * 6}).to_crs(4326).to_file(
+        "scene.geojson"
+    )
+    result = run("train", scene, "-o", "mine.onnx", "--from", "yolox-pro-nano", "--epochs", 60, "--val", scene)
+    assert "best so far" in result.stderr
+    assert changed("mine.onnx", "yolox-pro-nano", "dark2")
+    assert not changed("mine.onnx", "yolox-pro-nano", "outline")
+    assert set(geoslide.detect(scene, model="mine.onnx")["class"]) == {"earth slide", "rock slide"}
+    assert geoslide.evaluate(scene, model="mine.onnx")["F1"] > 0.75
+
+
+def test_a_model_trained_anew_on_boxes_has_no_outlines(scene, scars, last_snapshot):
+    geoslide.train(
+        scene,
+        "mine.onnx",
+        truth=on_map(shapely.envelope(scars)),
+        arch="yolox-pro-nano",
+        attention="cbam",
+        teacher="none",
+        epochs=1,
+    )
+    found = geoslide.detect(scene, model="mine.onnx", confidence=1e-4, geometry="outline")
+    assert len(found)
+    assert found["area_m2"].isna().all()
+
+
+def test_an_interrupted_run_carries_on_to_the_same_model(labelled, monkeypatch, last_snapshot):
+    command, step, steps = (
+        ("train", labelled, "--from", "yolox-pro-nano", "--epochs", 4, "--seed", 3, "-o"),
+        Learner.step,
+        [],
+    )
+    run(*command, "whole.onnx")
+
+    def interrupted(*arguments):
+        steps.append(1)
+        if len(steps) == 7:
+            raise KeyboardInterrupt
+        return step(*arguments)
+
+    monkeypatch.setattr(Learner, "step", interrupted)
+    assert_refused(run(*command, "mine.onnx"), "Interrupted")
+    assert not Path("mine.onnx").exists()
+    assert_refused(run(*command, "mine.onnx", "--batch", 4), "other data or settings")
+    assert "Carrying on" in run(*command, "mine.onnx").stderr
+    assert not changed("mine.onnx", "whole.onnx", "")
+    assert not Path("mine.onnx.checkpoint").exists()
+
+
+def test_the_papers_recipe_freezes_the_backbone_then_thaws_it(labelled, monkeypatch, last_snapshot):
+    step, stages = Learner.step, []
+
+    def watched(self, batch, *arguments):
+        before = self.net.focus[1][0].weight.clone()
+        values = step(self, batch, *arguments)
+        stages.append((len(batch.images), not torch.equal(before, self.net.focus[1][0].weight)))
+        return values
+
+    monkeypatch.setattr(Learner, "step", watched)
+    geoslide.train(labelled, "mine.onnx", from_="yolox-pro-nano", recipe="yolox-pro", epochs=6)
+    assert list(dict.fromkeys(stages)) == [(32, False), (16, True)]
+
+
+def test_the_distillation_recipe_learns_from_both_kinds_of_teacher(labelled, monkeypatch, last_snapshot):
+    Dinov2Model(
+        Dinov2Config(hidden_size=32, num_hidden_layers=1, num_attention_heads=2, patch_size=14)
+    ).save_pretrained("dino")
+    step, taught = Learner.step, []
+    monkeypatch.setattr(Learner, "step", lambda *arguments: taught.append(values := step(*arguments)) or values)
+    geoslide.train(
+        labelled, "mine.onnx", arch="yolox-pro-tiny", recipe="distil", teacher="dino,yolox-pro-nano,lp-yolo", epochs=16
+    )
+    assert torch.stack(taught)[-5:, 3].mean() < 0.85 * torch.stack(taught)[:5, 3].mean()
+    assert load_model("mine.onnx").card.architecture == "yolox-pro-tiny"
+
+
+def test_bad_requests(labelled):
+    assert_refused(
+        run("train", labelled, "-o", "m.onnx", "--from", "default", "--arch", "lp-yolo"), "not both", status=2
+    )
+    assert_refused(run("train", labelled, "-o", "m.onnx", "--hold-out", "mars"), "mars")
+    assert_refused(run("train", labelled, "-o", "m.pt"), ".onnx")
