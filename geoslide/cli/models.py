@@ -12,7 +12,5 @@ def command() -> None:
     for model in models:
         name, card = model.name + " (default)" * (model is models[0]), model.card
         scores = "".join(f"{card.scores[name]:>12.3f}" for name in sets)
-        click.echo(
-            f"{name:<24}{model.proto.ByteSize() / 1e6:>5.0f} MB{card.resolution:>6} m{card.threshold:>11.2f}{scores}"
-        )
+        click.echo(f"{name:<24}{len(model.graph) / 1e6:>5.0f} MB{card.resolution:>6} m{card.threshold:>11.2f}{scores}")
     click.echo("\nScores are box AP50 on the development sets; expect less in other regions. For research use only.")

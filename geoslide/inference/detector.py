@@ -27,7 +27,7 @@ class Detector:
         self.session, self.thorough, self.outlines = session, thorough, model.card.outlines
         self.calibration = model.card.calibration.get("thorough" if thorough else "single", (1, 0))
         # Weaker candidates vote on boxes, and may be the far end of a landslide that another tile is sure of.
-        self.floor = score_of(confidence, *self.calibration) / 2
+        self.floor = score_of(confidence, *self.calibration) * fusion.RUNNER_UP
 
     def examine(self, windows: Sequence[Window], tiles: Sequence[Pixels]) -> list[Finding]:
         """Only the part of a tile that holds data is run. Parts of one size share a batch."""

@@ -8,6 +8,7 @@ import numpy as np
 from geoslide import boxes as box
 from geoslide.inference.session import Candidates
 
+RUNNER_UP = 0.7  # of the best candidate's score: the least that a voter has
 VOTERS = 0.6  # IoU with the best candidate above which a candidate has a say in its box
 # Scale, and which of the eight turns and flips: bit 0 mirrors left to right, bit 1 top to bottom, bit 2 transposes.
 THOROUGH_VIEWS = ((1.0, 0), (1.0, 6), (1.25, 3), (1.25, 5), (0.75, 5), (0.75, 3))
@@ -33,7 +34,7 @@ def averaged(found: Candidates, winner: np.ndarray, weights: np.ndarray) -> Cand
 def best(found: Candidates) -> Candidates:
     """Classes compete, since a landslide is of one class."""
     found, winner, _ = clusters(found)
-    close = (box.iou(found.boxes, found.boxes[winner]) > VOTERS) & (found.scores >= found.scores[winner] / 2)
+    close = (box.iou(found.boxes, found.boxes[winner]) > VOTERS) & (found.scores >= found.scores[winner] * RUNNER_UP)
     return averaged(found, winner, found.scores * (close | (winner == np.arange(len(winner)))))
 
 

@@ -1,24 +1,17 @@
-"""The fp32, fp16 and INT8 graphs that run. Each is derived from the model file alone, and cached for the user."""
+"""The fp32, fp16 and INT8 graphs that run. Each is derived from the model file alone."""
 
-import hashlib
 import tempfile
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import onnx
 import onnxruntime as ort
-import platformdirs
 from onnx import TensorProto, helper
 
-from geoslide.errors import GeoslideError
-from geoslide.files import replacing
 from geoslide.inference.builder import Builder
 from geoslide.inference.int8 import Quantiser
-from geoslide.inference.model import Model
-
-LOGIT_STEP = 1 / 12  # of the outline's logits, which leave the device as int8
+from geoslide.inference.model import LOGIT_STEP, Model
 
 
 def cpu_session(graph: onnx.ModelProto, options: ort.SessionOptions | None = None) -> ort.InferenceSession:
@@ -49,13 +42,13 @@ def activation_ranges(model: Model, images: Iterable[np.ndarray]) -> dict[str, l
     return {name: [round(float(low), 4), round(float(high), 4)] for name, low, high in zip(names, lows, highs)}
 
 
-def int8_saturates() -> bool:
-    """Whether this CPU adds pairs of 8-bit products in 16 bits, as x86 without VNNI does. Weights then get 7 bits."""
+def probe() -> bytes:
+    """Multiplies a [4, 64] uint8 input by the largest 8-bit weights."""
     declare = helper.make_tensor_value_info
     graph = helper.make_graph([], "probe", [declare("x", TensorProto.UINT8, [4, 64])], [])
     add = Builder(helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)]))
-    probe = add.finish([declare(add("MatMulInteger", "x", np.full((64, 16), 127, np.int8)), TensorProto.INT32, None)])
-    return bool(cpu_session(probe).run(None, {"x": np.full((4, 64), 255, np.uint8)})[0][0, 0] != 64 * 255 * 127)
+    sums = add("MatMulInteger", "x", np.full((64, 16), 127, np.int8))
+    return add.finish([declare(sums, TensorProto.INT32, None)]).SerializeToString()
 
 
 def in_fp16(graph: onnx.ModelProto) -> onnx.ModelProto:
@@ -82,22 +75,10 @@ def thresholded(graph: onnx.ModelProto) -> onnx.ModelProto:
     return add.finish([helper.make_empty_tensor_value_info(name) for name in outputs])
 
 
-def runnable(model: Model, precision: str) -> bytes:
-    weight_limit = 63 if precision == "int8" and int8_saturates() else 127
-    code = b"".join(Path(__file__).with_name(name).read_bytes() for name in ("graphs.py", "int8.py", "builder.py"))
-    key = hashlib.sha256(f"{model.digest} {weight_limit} {ort.__version__}".encode() + code).hexdigest()[:24]
-    path = platformdirs.user_cache_path("geoslide") / f"{key}-{precision}.onnx"
-    with suppress(OSError):
-        return path.read_bytes()
+def derive(model: Model, precision: str, weight_limit: int) -> bytes:
     graph = folded(model)
     if precision == "fp16":
         graph = in_fp16(graph)
     if precision == "int8":
         graph = Quantiser(graph, model.card.ranges, weight_limit).rewrite()
-    data = thresholded(graph).SerializeToString()
-    if model.stored:
-        with suppress(OSError, GeoslideError):  # a read-only home only costs time
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with replacing(path) as staged:
-                staged.write_bytes(data)
-    return data
+    return thresholded(graph).SerializeToString()

@@ -35,6 +35,18 @@ def attributes(node: onnx.NodeProto) -> dict[str, Any]:
     return {attribute.name: helper.get_attribute_value(attribute) for attribute in node.attribute}
 
 
+def four_pixels_wide(weight: np.ndarray, pad: int) -> np.ndarray:
+    """The first, stride-2 convolution for a tile seen as groups of four pixels, each of which gives two.
+
+    The fast kernels need a multiple of four channels, and this view of the tile costs no copy.
+    """
+    outputs, _, rows, columns = weight.shape
+    wide = np.zeros((2, outputs, 3, rows, 12), weight.dtype)
+    for phase, start in enumerate((4 - pad, 6 - pad)):
+        wide[phase, ..., start : start + columns] = weight
+    return wide.reshape(2 * outputs, 3, rows, 3, 4).transpose(0, 4, 1, 2, 3).reshape(2 * outputs, 12, rows, 3)
+
+
 class Quantiser:
     """Each `_op` method adds that operator's integer form and returns it, or returns None to leave it in float."""
 
@@ -81,6 +93,11 @@ class Quantiser:
 
     def _conv(self, node: onnx.NodeProto) -> Quantised | str:
         x, weight, bias = self.integers[node.input[0]], self.weights[node.input[1]], self.weights[node.input[2]]
+        layout, first = attributes(node), x.name == "tiles"
+        if first:
+            x, pad = x._replace(name=self.add("Reshape", x.name, np.array([0, 0, -1, 12], np.int64))), layout["pads"][0]
+            weight, bias = four_pixels_wide(weight, pad), np.tile(bias, 2)
+            layout |= {"strides": [2, 1], "kernel_shape": weight.shape[2:], "pads": [pad, 1] * 2}
         # The floor keeps a dead channel's bias within int32.
         step = np.maximum(np.abs(weight).max((1, 2, 3)) / self.weight_limit, np.abs(bias) / x.scale / 2**30 + 1e-12)
         weight = np.rint(weight / step[:, None, None, None]).astype(np.int8)
@@ -91,7 +108,14 @@ class Quantiser:
             return self.add("Transpose", sums, perm=[0, 3, 1, 2], output=node.output[0])
         out, bias = self.levels_of(node), np.rint(bias / step / x.scale).astype(np.int32)
         inputs = (*x, weight, step, np.zeros(len(step), np.int8), *out, bias)
-        return Quantised(self.add("QLinearConv", *inputs, channels_last=1, domain=ORT, **attributes(node)), *out)
+        name = self.add("QLinearConv", *inputs, channels_last=1, domain=ORT, **layout)
+        if first:
+            name = self.add("Reshape", name, np.array([0, 0, -1, len(bias) // 2], np.int64))
+        return Quantised(name, *out)
+
+    def _shape(self, node: onnx.NodeProto) -> str:
+        shape = self.add("Shape", self.integers[node.input[0]].name)
+        return self.add("Gather", shape, np.array([0, 3, 1, 2], np.int64), output=node.output[0])
 
     def _sigmoid(self, node: onnx.NodeProto) -> Quantised:
         out = levels(0, 1)

@@ -6,17 +6,24 @@ from dataclasses import asdict, dataclass, field
 from functools import cached_property, lru_cache
 from importlib import resources
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import onnx
+from google.protobuf.empty_pb2 import Empty
 from google.protobuf.message import DecodeError
+from google.protobuf.unknown_fields import UnknownFieldSet
 
 from geoslide.errors import GeoslideError, cause
 from geoslide.files import PathLike, replacing
 
+if TYPE_CHECKING:
+    import onnx
+
 FORMAT = 1
 SHIPPED = ("yolox-pro-s", "yolox-pro-nano", "lp-yolo")
 OUTLINE_STRIDE = 4
+LOGIT_STEP = 1 / 12  # of the outline's logits, which leave the device as int8
+METADATA = 14  # the number of ModelProto's field metadata_props
 FAINT = 0.2
 
 
@@ -55,20 +62,25 @@ def rescale(scores: np.ndarray, slope: float, offset: float) -> np.ndarray:
 class Model:
     name: str
     card: Card
-    proto: onnx.ModelProto
+    graph: bytes  # a serialised ONNX model
     stored: bool = False  # read from a file, unlike a snapshot in training, so worth caching
+
+    @property
+    def proto(self) -> "onnx.ModelProto":
+        """With the card as its metadata. Detection does without it, as onnx takes 0.4 s to import."""
+        import onnx
+
+        proto = onnx.load_from_string(self.graph)
+        onnx.helper.set_model_props(proto, {"geoslide": json.dumps({"format": FORMAT, **asdict(self.card)})})
+        return proto
 
     @cached_property
     def digest(self) -> str:
-        return hashlib.sha256(self.serialize()).hexdigest()
-
-    def serialize(self) -> bytes:
-        onnx.helper.set_model_props(self.proto, {"geoslide": json.dumps({"format": FORMAT, **asdict(self.card)})})
-        return self.proto.SerializeToString()
+        return hashlib.sha256(hashlib.sha256(self.graph).digest() + repr(self.card).encode()).hexdigest()
 
     def save(self, path: Path) -> None:
         with replacing(path) as staged:
-            staged.write_bytes(self.serialize())
+            staged.write_bytes(self.proto.SerializeToString())
 
 
 def load_model(name: PathLike | Model) -> Model:
@@ -82,15 +94,20 @@ def load_model(name: PathLike | Model) -> Model:
         return read_model(path.absolute(), path.stat().st_mtime_ns, path.stat().st_ctime_ns)
     except OSError as error:
         raise GeoslideError(f"Cannot read the model {name}: {cause(error)}. {advice}") from None
-    except (DecodeError, KeyError, ValueError, TypeError):
+    except (DecodeError, LookupError, ValueError, TypeError):
         raise GeoslideError(f"{name} is damaged or is not a geoslide model. {advice}") from None
 
 
 @lru_cache(1)
 def read_model(path: Path, *_stamps: int) -> Model:
     """Kept for the next call, unless the file has changed."""
-    proto = onnx.load_from_string(path.read_bytes())
-    fields = json.loads({entry.key: entry.value for entry in proto.metadata_props}["geoslide"])
+    graph = path.read_bytes()
+    entries = [fields_of(entry.data) for entry in fields_of(graph) if entry.field_number == METADATA]
+    fields = json.loads({entry[0].data: entry[-1].data for entry in entries}[b"geoslide"])
     if fields.pop("format") > FORMAT:
         raise GeoslideError(f"The model {path.name} was made by a newer geoslide. Upgrade geoslide to use it.")
-    return Model(path.stem, Card(**fields), proto, stored=True)
+    return Model(path.stem, Card(**fields), graph, stored=True)
+
+
+def fields_of(message: bytes) -> list[Any]:
+    return list(UnknownFieldSet(Empty.FromString(message)))

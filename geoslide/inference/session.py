@@ -12,11 +12,12 @@ import onnxruntime as ort
 
 from geoslide.errors import GeoslideError, cause
 from geoslide.inference import devices
-from geoslide.inference.graphs import LOGIT_STEP, runnable
-from geoslide.inference.model import Model
+from geoslide.inference.cache import runnable
+from geoslide.inference.model import LOGIT_STEP, Model
 
 log = logging.getLogger(__name__)
 GPU_BATCH_PIXELS = 4 * 1920**2
+SMALL_PIXELS = 800**2
 OUT_OF_MEMORY = ("failed to allocate", "out of memory", "alloc_failed", "bad_alloc", "available memory")
 
 
@@ -35,12 +36,13 @@ class Session:
     def __init__(self, model: Model, device: str = "auto", precision: str = "auto", cores: int | None = None) -> None:
         if precision == "int8" and not model.card.ranges:
             raise GeoslideError(f"{model.name} is not accurate enough in INT8 to offer it. Leave out --precision.")
-        self.turn = threading.Lock()
+        # A small tile cannot keep every core busy, and two large ones at once would take too much memory.
+        self.small_turn, self.large_turn = threading.Semaphore(2), threading.Lock()
         self.options = ort.SessionOptions()
         self.options.log_severity_level = 4
         self.options.intra_op_num_threads = cores or devices.core_count()
         self.options.enable_mem_pattern = False  # it would keep a buffer for each shape of tile
-        self.options.add_session_config_entry("session.force_spinning_stop", "1")  # the readers need the cores
+        self.options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # the readers need the cores
         gpu = devices.gpu_index(device)
         if gpu is not None and precision != "int8":
             try:
@@ -80,7 +82,7 @@ class Session:
             return [found for k in range(0, len(tiles), count) for found in self.run(tiles[k : k + count], threshold)]
         batch = np.stack(tiles) if len(tiles) > 1 else np.ascontiguousarray(tiles[0])[None]
         try:
-            with self.turn:
+            with self.small_turn if len(tiles) * pixels <= SMALL_PIXELS else self.large_turn:
                 inputs = {"tiles": batch, "threshold": np.array(threshold, np.float32)}
                 where, boxes, scores, outlines = self.session.run(None, inputs)
         except Exception as error:

@@ -59,7 +59,7 @@ def to_model(weights: dict[str, Tensor], card: Card, name: str) -> Model:
         values, key = numpy_helper.to_array(weight), weight.name.removeprefix(PREFIX)
         proto.graph.node.insert(0, helper.make_node("Cast", [key], [weight.name], to=TensorProto.FLOAT))
         weight.CopyFrom(numpy_helper.from_array(values if "running_" in key else values.astype("float16"), key))
-    return Model(name, card, proto)
+    return Model(name, card, proto.SerializeToString())
 
 
 def weights_of(model: Model) -> dict[str, Tensor]:

@@ -75,10 +75,13 @@ class Reader:
 
     def _without_collar(self, window: Window) -> Pixels:
         pixels = self._assemble(window)
-        if self.stretch is None and cv2.countNonZero(collar.white_areas(pixels.rgb)):
-            valid = pixels.valid & ~collar.white_collar(lambda wide: self._assemble(wide).rgb, window, self.averaged)
-            return Pixels(masked(pixels.rgb, valid.view(np.uint8)), valid)
-        return pixels
+        if self.stretch:  # deep imagery's collars are found by their exact values
+            return pixels
+        white = collar.white_collar(pixels.rgb, lambda wide: self._assemble(wide).rgb, window, self.averaged)
+        if white is None:
+            return pixels
+        valid = pixels.valid & ~white
+        return Pixels(masked(pixels.rgb, valid.view(np.uint8)), valid)
 
     def _assemble(self, window: Window) -> Pixels:
         x, y, pixels = self.grid.x, self.grid.y, blank(window)

@@ -2,15 +2,14 @@
 
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 from rasterio.enums import MaskFlags
 
 from geoslide.scenes import gdal
+from geoslide.scenes.collar import flat_areas
 from geoslide.tiling import Window
 
 BLACK = 2  # compression leaves a black collar a little above zero
-SPECK = np.ones((5, 5), np.uint8)
 
 
 @dataclass(frozen=True)
@@ -37,12 +36,8 @@ class Source:
 
 def blank_8bit(values: np.ndarray, nodata: float | None) -> list[np.ndarray]:
     """Real pixels often equal the nodata value in a band or two, and in specks of shadow or glare in all three."""
-    masks = []
-    for low, high in [(0.0, BLACK)] + ([(nodata, nodata)] if nodata else []):
-        if low or values.min() <= high:
-            mask = cv2.inRange(values, (low,) * 3, (high,) * 3)
-            masks += [cv2.morphologyEx(mask, cv2.MORPH_OPEN, SPECK) > 0] if mask.any() else []
-    return masks
+    ranges = [(0, BLACK)] + ([(int(nodata), int(nodata))] if nodata and 0 < nodata <= 255 else [])
+    return [flat_areas(values, low, high).view(bool) for low, high in ranges]
 
 
 def blank_deep(values: np.ndarray, nodata: float | None) -> list[np.ndarray]:

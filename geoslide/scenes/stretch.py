@@ -1,5 +1,7 @@
 """One stretch to 8 bits for a whole scene and all three bands, from a bounded sample of its land."""
 
+from collections.abc import Callable
+
 import cv2
 import numpy as np
 
@@ -12,6 +14,8 @@ ENOUGH_CELLS, MOST_ROUNDS = 6000, 8
 SMOOTH = 0.04  # a cell's contrast, below which lie water and the inside of clouds; less in a hazy scene
 SOFT = 0.1  # likewise for a cloud's core, which a scar is too rough or too narrow to have
 CLOUD = 3.0  # times the land's typical brightness above the darkest land: cloud is brighter
+SCATTERED = 0.5  # of the land lies near cloud
+NEAR = np.ones((3, 3), np.uint8)
 GLARE = 40.0  # likewise, whatever the texture: no bare ground is this bright
 
 
@@ -50,32 +54,36 @@ def land_cells(patches: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
     values = np.concatenate([values for values, _ in patches])
     # Means of 4 x 4 pixels keep the land's texture and lose the sensor's noise.
     grey = cv2.resize(values.reshape(-1, CELL, 3), None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA).mean(2)
-    quiet, level, loud = np.percentile(grey.reshape(len(values), -1), (25, 50, 75), axis=1)
+    quiet, level, loud, peak = np.percentile(grey.reshape(len(values), -1), (25, 50, 75, 100), axis=1)
     contrast = (loud - quiet) / np.maximum(np.abs(level), 0.1 * np.median(np.abs(level)) + 1e-12)
     smooth = contrast < min(SMOOTH, 0.2 * np.percentile(contrast, 99.5))
     colours = values[:, ::4, ::4].mean((1, 2))
     coloured = ~smooth & (np.ptp(colours, axis=1) > 0.1 * np.abs(level))  # as cloud is not
     sure = coloured if coloured.sum() > 0.03 * (~smooth).sum() else ~smooth
     dark = np.percentile(colours[sure], 1)
-    height = (level - dark) / max(np.median(level[sure]) - dark, 1e-12)
+    height, peak = (np.array([level, peak]) - dark) / max(np.median(level[sure]) - dark, 1e-12)
 
-    flags = np.column_stack((smooth & (height < CLOUD), height > CLOUD, contrast < SOFT, height > GLARE))
-    parts = np.split(flags, np.cumsum([len(own) for own, _ in patches]))
-    land = np.concatenate([clear(own, whole) for own, (_, whole) in zip(parts, patches)])
+    ends = np.cumsum([len(own) for own, _ in patches])
+    patch = ends.searchsorted(np.arange(len(values)), "right")
+
+    def spread(flags: np.ndarray, operation: Callable[..., np.ndarray], rim: int = 0) -> np.ndarray:
+        """Erodes or dilates flags by one cell, within each patch."""
+        results = []
+        for own, (_, whole) in zip(np.split(flags, ends), patches):
+            grid = np.zeros(whole.shape, np.uint8)
+            grid[whole] = own
+            results.append(operation(grid, NEAR, borderType=cv2.BORDER_CONSTANT, borderValue=rim)[whole] > 0)
+        return np.concatenate(results)
+
+    # A cloud has a bright, soft core. Near one, whatever is half as bright is cloud too; where they are scattered
+    # over the land, that goes for the whole scene.
+    cloud, core = peak > GLARE, spread((height > CLOUD) & (contrast < SOFT), cv2.erode, rim=1)
+    if core.any():
+        near = np.isin(patch, patch[core])
+        cloud |= (peak > np.median(peak[core]) / 2) & (near | (near[sure].mean() > SCATTERED))
+    # A patch's rim goes too, as what lies beyond it is unknown.
+    land = ~spread(spread(cloud, cv2.dilate) | (smooth & (height < CLOUD)), cv2.dilate, rim=1)
     return values[land if land.any() else sure, ::2, ::2]
-
-
-def clear(flags: np.ndarray, whole: np.ndarray) -> np.ndarray:
-    """Which of one patch's cells are away from water and cloud. A cloud is a bright area with a soft core."""
-    grids = np.zeros((4, *whole.shape), np.uint8)
-    grids[:, whole] = flags.T
-    (water, bright, soft, glare), near = grids, np.ones((3, 3), np.uint8)
-    _, areas = cv2.connectedComponents(bright)
-    cloud = np.isin(areas, areas[cv2.erode(bright & soft, near) | glare > 0]).view(np.uint8)
-    unclear = cv2.dilate(cv2.dilate(cloud, near, iterations=2) | water, near)
-    # The patch's rim goes too: what lies beyond it is unknown.
-    unclear[[0, -1]] = unclear[:, [0, -1]] = 1
-    return unclear[whole] == 0
 
 
 def stretched(values: np.ndarray, low: float, high: float) -> np.ndarray:

@@ -24,7 +24,7 @@ MINED_PIXELS = 60e6  # of training ground that the starting model is run on
 
 
 def amended(model: Model, **fields: Any) -> Model:
-    return Model(model.name, replace(model.card, **fields), model.proto)
+    return Model(model.name, replace(model.card, **fields), model.graph)
 
 
 def run(model: Model, examples: Sequence[Example], **options: Any) -> list[Case]:

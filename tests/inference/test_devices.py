@@ -1,13 +1,14 @@
 """The GPU's paths, with a made-up driver. The last test needs a real one."""
 
 import numpy as np
+import onnx
 import onnxruntime as ort
 import pytest
 from made import assert_finds, assert_refused, run
 
 import geoslide
 from geoslide import GeoslideError
-from geoslide.inference import devices, graphs
+from geoslide.inference import cache, devices
 from geoslide.inference.model import load_model
 from geoslide.inference.session import Session
 from geoslide.worker import session_for
@@ -52,9 +53,9 @@ def test_a_batch_too_large_for_the_device_is_made_smaller(rgb, monkeypatch):
 
 
 def test_a_cpu_that_saturates_gets_seven_bit_weights(monkeypatch):
-    monkeypatch.setattr(graphs, "int8_saturates", lambda: True)
-    weights = graphs.onnx.load_from_string(graphs.runnable(load_model("default"), "int8")).graph.initializer
-    arrays = [graphs.onnx.numpy_helper.to_array(weight) for weight in weights]
+    monkeypatch.setattr(cache, "int8_saturates", lambda: True)
+    weights = onnx.load_from_string(cache.runnable(load_model("default"), "int8")).graph.initializer
+    arrays = [onnx.numpy_helper.to_array(weight) for weight in weights]
     assert max(np.abs(array).max() for array in arrays if array.dtype == np.int8) == 63
 
 

@@ -81,7 +81,7 @@ def test_derived_graphs_agree_with_fp32(name, precision, tolerance, rgb):
 
 def test_bad_model_files_are_named(scene):
     Path("junk.onnx").write_bytes(b"not a model")
-    proto = onnx.load_from_string(load_model("yolox-pro-nano").serialize())
+    proto = load_model("yolox-pro-nano").proto
     onnx.helper.set_model_props(proto, {"geoslide": json.dumps({"format": 99})})
     onnx.save(proto, "future.onnx")
     for name, words in (("junk.onnx", "not a geoslide model"), ("future.onnx", "newer"), ("yolo", "yolox-pro-s")):

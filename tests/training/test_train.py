@@ -56,7 +56,7 @@ def test_fine_tuning_on_boxes_learns_classes_and_leaves_the_outline_head(rgb, sc
     on_map(shapely.envelope(scars), **{"class": ["earth slide", "rock slide"] * 6}).to_crs(4326).to_file(
         "scene.geojson"
     )
-    result = run("train", scene, "-o", "mine.onnx", "--from", "yolox-pro-nano", "--epochs", 60, "--val", scene)
+    result = run("train", scene, "-o", "mine.onnx", "--from", "yolox-pro-nano", "--epochs", 150, "--val", scene)
     assert "best so far" in result.stderr
     assert changed("mine.onnx", "yolox-pro-nano", "dark2")
     assert not changed("mine.onnx", "yolox-pro-nano", "outline")
