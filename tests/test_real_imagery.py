@@ -12,6 +12,7 @@ from made import assert_refused, run, save
 from real import DATA, JIUZHAIGOU, ap50, cut_into_sheets, independent_scores, needs_data, warped
 
 import geoslide
+from geoslide.inference import detector, fusion
 from geoslide.inference.model import SHIPPED, load_model
 from geoslide.options import Reading
 from geoslide.scenes import open_scene
@@ -135,3 +136,22 @@ def test_the_scores_in_a_model_file_are_evaluates(name):
         load_model(name).card,
     )
     assert scores["bijie"]["AP50"] == pytest.approx(card.scores["bijie"], abs=0.03)
+
+
+@pytest.mark.parametrize(
+    ("name", "table"),
+    [
+        ("yolox-pro-s", (0.877, 0.843, 0.712)),
+        ("yolox-pro-nano", (0.849, 0.660, 0.683)),
+        ("lp-yolo", (0.832, 0.620, 0.669)),
+    ],
+)
+def test_evaluate_reproduces_the_checkpoints_scores_under_their_method(name, table, monkeypatch):
+    monkeypatch.setattr(fusion, "VOTERS", 2)
+    monkeypatch.setattr(detector, "REPEAT", 1)
+    options = {"model": name, "resolution": 1.5, "precision": "fp32"}
+    chips = geoslide.evaluate(DATA / "landslides/val.json", **options)["by_source"]
+    measured = [
+        scores["AP50"] for scores in (chips["bijie"], chips["valleys"], geoslide.evaluate(JIUZHAIGOU, **options))
+    ]
+    assert measured == pytest.approx(table, abs=0.03)

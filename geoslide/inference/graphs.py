@@ -31,14 +31,14 @@ def folded(model: Model) -> onnx.ModelProto:
 
 
 def activation_ranges(model: Model, images: Iterable[np.ndarray]) -> dict[str, list[float]]:
-    """What INT8 needs. The most extreme twentieth of the images is left out, which buys finer levels for the rest."""
+    """What INT8 needs. The most extreme tenth of the images is left out, which buys finer levels for the rest."""
     add = Builder(folded(model))
     kinds = ("Conv", "Mul", "Add", "Concat", "ReduceMean")
     names = [node.output[0] for node in add.graph.node if node.op_type in kinds and "/decode/" not in node.name]
     ends = [add(op, name, keepdims=0) for name in names for op in ("ReduceMin", "ReduceMax")]
     session = cpu_session(add.finish([helper.make_empty_tensor_value_info(end) for end in ends]))
     seen = np.array([session.run(None, {"tiles": image[None]}) for image in images])
-    lows, highs = np.quantile(seen[:, ::2], 0.05, axis=0), np.quantile(seen[:, 1::2], 0.95, axis=0)
+    lows, highs = np.quantile(seen[:, ::2], 0.1, axis=0), np.quantile(seen[:, 1::2], 0.9, axis=0)
     return {name: [round(float(low), 4), round(float(high), 4)] for name, low, high in zip(names, lows, highs)}
 
 

@@ -16,7 +16,7 @@ from onnx import helper, numpy_helper
 from geoslide.inference.builder import Builder
 
 ORT = "com.microsoft"
-SILU_FLOOR = -8.0  # below this, SiLU is zero to within 0.003, so the 256 levels are better spent above it
+SILU_FLOOR = -6.0  # below this, SiLU is zero to within 0.015, so the 256 levels are better spent above it
 
 
 class Quantised(NamedTuple):

@@ -17,7 +17,7 @@ ROOM = 12  # pixels around a window that those two kernels can see
 def glimpse(rgb: np.ndarray, low: int, high: int) -> np.ndarray:
     """At a quarter of the size, and from one band: where there may be a flat area."""
     green = np.ascontiguousarray(rgb[::4, ::4, 1])
-    return cv2.erode(((green >= low) & (green <= high)).view(np.uint8), np.ones((2, 2), np.uint8))
+    return cv2.erode(((green >= low) & (green <= high)).view(np.uint8), np.ones((2, 2), np.uint8), borderValue=(0,))
 
 
 def flat_areas(rgb: np.ndarray, low: int, high: int) -> np.ndarray:
