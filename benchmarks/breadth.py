@@ -9,6 +9,7 @@ import rasterio
 from timing import command, heading, row
 
 import geoslide
+from geoslide.detections import Detections
 from geoslide.inference.devices import core_count
 from geoslide.inference.model import load_model
 from geoslide.inference.session import Session
@@ -38,7 +39,7 @@ def network(path, **options):
 
     with (
         mock.patch.object(Session, "run", noted),
-        mock.patch("geoslide.inference.detector.Detector.detections", return_value=geoslide.detections.Detections()),
+        mock.patch("geoslide.inference.detector.Detector.detections", return_value=Detections()),
     ):
         geoslide.detect(path, **options)
     session, seconds = Session(load_model(options.get("model", "default"))), 0
@@ -52,7 +53,7 @@ def network(path, **options):
     return seconds
 
 
-def run(scenes, side=13000):
+def run(scenes, side=11200):
     crowded = scenes.mirrored(side)
     jobs = [
         ("Crowded, GeoJSON", crowded, "geojson", {}),

@@ -3,9 +3,18 @@
 import argparse
 from pathlib import Path
 
+import against_peers
+import breadth
+import parts
+import surveys
 from scenes import Scenes
 
-SECTIONS = ["against_peers", "breadth", "parts", "surveys"]
+SECTIONS = {
+    "peers": lambda: against_peers.run(scenes, arguments.peers),
+    "breadth": lambda: breadth.run(scenes),
+    "parts": lambda: parts.run(scenes),
+    "surveys": lambda: surveys.run(scenes),
+}
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("shared", type=Path, help="the folder that holds data/ and tools/")
@@ -15,6 +24,5 @@ parser.add_argument("--only", choices=SECTIONS, nargs="+", default=SECTIONS)
 arguments = parser.parse_args()
 arguments.work.mkdir(exist_ok=True)
 scenes = Scenes(arguments.shared.resolve(), arguments.work.resolve())
-# A child's peak memory starts from its parent's, so the sections that time commands come first, and load little.
-for section in sorted(arguments.only, key=["against_peers", "surveys", "breadth", "parts"].index):
-    __import__(section).run(scenes, *[arguments.peers] * (section == "against_peers"))
+for section in arguments.only:
+    SECTIONS[section]()

@@ -1,10 +1,8 @@
 """Times work in a process of its own, so that peak memory is that work's alone."""
 
 import json
-import os
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 WARM = """
@@ -19,14 +17,23 @@ print(json.dumps([sorted(seconds[1:])[1], len(found)]))
 """
 
 
+# A child's peak memory starts from its parent's, so a small launcher stands between.
+LAUNCH = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6)
+"""
+
+
 def whole(*arguments):
     """Seconds, peak GB and what it printed."""
-    start = time.perf_counter()
-    process = subprocess.Popen(list(map(str, arguments)), stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
-    printed, (_, status, usage) = process.stdout.read(), os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(printed)
-    return time.perf_counter() - start, usage.ru_maxrss / 1e6, printed
+    launcher = [sys.executable, "-c", LAUNCH, *map(str, arguments)]
+    done = subprocess.run(launcher, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    if done.returncode:
+        raise SystemExit(done.stdout)
+    printed, _, figures = done.stdout.rstrip().rpartition("\n")
+    return *map(float, figures.split()), printed
 
 
 def command(*arguments, runs=1):

@@ -1,17 +1,18 @@
 """The one way from scenes to landslides, for detect, survey and evaluate: plan, examine what is left, merge."""
 
 import hashlib
+import json
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import geopandas as gpd
 import numpy as np
 import shapely
 from tqdm import tqdm
 
-from geoslide import __version__, tiling
 from geoslide import boxes as box
+from geoslide import tiling
 from geoslide.detections import Detections
 from geoslide.errors import GeoslideError
 from geoslide.inference.model import Model
@@ -44,9 +45,23 @@ class Job:
     ) -> "Job":
         """`aoi` is a layer, or a shape in working pixels."""
         area = shapely.union_all(onto_scene(aoi, scene)) if isinstance(aoi, gpd.GeoSeries) else aoi
-        settings = replace(options, model=model.digest, geometry="box", aoi=area and area.wkb, crs=None)
-        state = (__version__, identity(scene), replace(scene, name=""), settings)
-        return cls(scene, options, hashlib.sha256(repr(state).encode()).hexdigest(), area)
+        # Part of the record's format: a change here makes every stored survey run again.
+        reading = [
+            identity(scene),
+            scene.source.bands,
+            scene.grid.window,
+            np.round(scene.grid.transform[:6], 12).tolist(),
+        ]
+        running = [
+            options.confidence,
+            options.thorough,
+            options.device,
+            options.precision,
+            options.tiling,
+            *options.tile_size,
+        ]
+        state = json.dumps([reading, model.digest, running, area and area.wkb_hex], default=str)
+        return cls(scene, options, hashlib.sha256(state.encode()).hexdigest(), area)
 
     def tiles(self, record: Record | None = None) -> list[Window]:
         """With an area of interest: the tiles under it, and under the landslides so far seen to reach into it."""

@@ -76,7 +76,7 @@ class Model:
 
     @cached_property
     def digest(self) -> str:
-        return hashlib.sha256(hashlib.sha256(self.graph).digest() + repr(self.card).encode()).hexdigest()
+        return hashlib.sha256(self.graph if self.stored else self.graph + repr(self.card).encode()).hexdigest()
 
     def save(self, path: Path) -> None:
         with replacing(path) as staged:

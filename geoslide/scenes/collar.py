@@ -52,6 +52,7 @@ def white_collar(
     if not may_reach(rgb, 1) or not may_reach(rgb := read(wide), 2):
         return None
     white = flat_areas(rgb, *WHITE)
-    for point in reaching(white, LONGEST_SCAR, 2, Window(-wide.x0, -wide.y0, whole.x1 - wide.x0, whole.y1 - wide.y0)):
+    points = reaching(white, LONGEST_SCAR, 2, Window(-wide.x0, -wide.y0, whole.x1 - wide.x0, whole.y1 - wide.y0))
+    for point in points:
         cv2.floodFill(white, None, point, (2,), flags=8)  # type: ignore[call-overload]
-    return cv2.dilate(white >> 1, FRINGE)[window.slices(wide)] > 0
+    return cv2.dilate(white >> 1, FRINGE)[window.slices(wide)] > 0 if points else None

@@ -1,0 +1,56 @@
+"""What users have stored must keep opening. These tests spell the formats out, and stay as they are."""
+
+import hashlib
+import json
+import sqlite3
+import struct
+from contextlib import closing
+from pathlib import Path
+
+import onnx
+import shapely
+from made import in_pixels, marked, save
+
+import geoslide
+from geoslide.inference.model import load_model
+
+
+def model_of_format_1():
+    proto, card = (
+        load_model("yolox-pro-nano").proto,
+        {"format": 1, "architecture": "yolox-pro-nano", "classes": ["scar"]},
+    )
+    card |= {"attention": "ca", "attention_at": "dark2", "resolution": 1.5, "threshold": 0.5, "outlines": True}
+    card |= {"calibration": {"single": [3, -0.6]}, "scores": {}, "credits": "", "ranges": {}}
+    onnx.helper.set_model_props(proto, {"geoslide": json.dumps(card)})
+    onnx.save(proto, "old.onnx")
+    return Path("old.onnx")
+
+
+def test_a_model_of_format_1(scene):
+    assert geoslide.detect(scene, model=model_of_format_1())["class"].tolist() == ["scar"] * 12
+
+
+def test_a_record_of_format_1(tmp_path, stand_in):
+    scene, model = save(tmp_path / "a.tif", marked(200, 100)), model_of_format_1()
+    files = [[str(scene), [scene.stat().st_size, scene.stat().st_mtime_ns, scene.stat().st_ctime_ns]]]
+    reading = [files, [1, 2, 3], [0, 0, 200, 100], [1.5, 0.0, 400_000.0, 0.0, -1.5, 3_600_000.0]]
+    job = [
+        reading,
+        hashlib.sha256(model.read_bytes()).hexdigest(),
+        [None, False, "auto", "auto", "overlap", 1920, 300],
+        None,
+    ]
+    outline = shapely.box(10, 20, 50, 40).wkb
+    row = (struct.pack("<5d2i", 10, 20, 50, 60, 0.9, 0, len(outline)), outline, shapely.box(0, 0, 200, 100).wkb)
+    with closing(sqlite3.connect("region.gpkg.progress")) as record, record:
+        record.execute("CREATE TABLE tiles (job, x0, y0, x1, y1, scene, detections, outlines, ground)")
+        record.executescript("CREATE TABLE outputs (digest PRIMARY KEY); PRAGMA user_version = 1")
+        record.execute(
+            "INSERT INTO tiles VALUES (?, 0, 0, 200, 100, '', ?, ?, ?)",
+            (hashlib.sha256(json.dumps(job).encode()).hexdigest(), *row),
+        )
+    found = geoslide.survey(scene, "region.gpkg", model=model)
+    assert in_pixels(found) == [[10, 20, 50, 60]]
+    assert round(found["area_m2"][0], -1) == 1800
+    assert not stand_in
