@@ -46,20 +46,9 @@ class Job:
         """`aoi` is a layer, or a shape in working pixels."""
         area = shapely.union_all(onto_scene(aoi, scene)) if isinstance(aoi, gpd.GeoSeries) else aoi
         # Part of the record's format: a change here makes every stored survey run again.
-        reading = [
-            identity(scene),
-            scene.source.bands,
-            scene.grid.window,
-            np.round(scene.grid.transform[:6], 12).tolist(),
-        ]
-        running = [
-            options.confidence,
-            options.thorough,
-            options.device,
-            options.precision,
-            options.tiling,
-            *options.tile_size,
-        ]
+        grid, tiles = scene.grid, [options.tiling, *options.tile_size]
+        reading = [identity(scene), scene.source.bands, grid.window, np.round(grid.transform[:6], 12).tolist()]
+        running = [options.confidence, options.thorough, options.device, options.precision, *tiles]
         state = json.dumps([reading, model.digest, running, area and area.wkb_hex], default=str)
         return cls(scene, options, hashlib.sha256(state.encode()).hexdigest(), area)
 

@@ -42,6 +42,7 @@ class Session:
         self.options.log_severity_level = 4
         self.options.intra_op_num_threads = cores or devices.core_count()
         self.options.enable_mem_pattern = False  # it would keep a buffer for each shape of tile
+        self.options.enable_mem_reuse = False  # it holds buffers until a tensor of the same shape comes along
         self.options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # the readers need the cores
         gpu = devices.gpu_index(device)
         if gpu is not None and precision != "int8":

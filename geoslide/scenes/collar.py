@@ -9,15 +9,15 @@ from geoslide.tiling import Window
 
 WHITE = 250, 255
 LONGEST_SCAR = 512  # working pixels of unbroken pure white; anything longer is collar, cloud or snow
-THICK = np.ones((9, 9), np.uint8)  # a flat area that is any thinner is a speck of shadow or glare
+THICK = np.ones((13, 13), np.uint8)  # a flat area that is any thinner is a speck of shadow or glare
 FRINGE = np.ones((7, 7), np.uint8)
-ROOM = 12  # pixels around a window that those two kernels can see
+ROOM = 16  # pixels around a window that those two kernels can see
 
 
 def glimpse(rgb: np.ndarray, low: int, high: int) -> np.ndarray:
     """At a quarter of the size, and from one band: where there may be a flat area."""
     green = np.ascontiguousarray(rgb[::4, ::4, 1])
-    return cv2.erode(((green >= low) & (green <= high)).view(np.uint8), np.ones((2, 2), np.uint8), borderValue=(0,))
+    return cv2.erode(((green >= low) & (green <= high)).view(np.uint8), np.ones((3, 3), np.uint8), borderValue=(0,))
 
 
 def flat_areas(rgb: np.ndarray, low: int, high: int) -> np.ndarray:
@@ -39,7 +39,7 @@ def reaching(mask: np.ndarray, length: int, edges: int, frame: Window) -> list[l
 
 
 def may_reach(rgb: np.ndarray, edges: int) -> bool:
-    white = cv2.dilate(glimpse(rgb, *WHITE), np.ones((3, 3), np.uint8))
+    white = cv2.dilate(glimpse(rgb, *WHITE), np.ones((5, 5), np.uint8))
     return bool(reaching(white, LONGEST_SCAR // 4 - 1, edges, Window(0, 0, *white.shape[::-1])))
 
 
