@@ -37,12 +37,12 @@ def check_writable(path: Path, suffixes: Collection[str], overwrite: bool) -> No
 
 @contextmanager
 def staging(path: Path) -> Iterator[Path]:
-    """A path of the same name in a temporary folder on the same disk."""
+    """A path with the same suffix in a temporary folder on the same disk."""
     with (
         writing(path),
         tempfile.TemporaryDirectory(prefix=f".{path.name}.", suffix=".partial", dir=path.parent) as folder,
     ):
-        yield Path(folder, path.name)
+        yield Path(folder, f"staged{path.suffix}")
 
 
 def remove_leftovers(path: Path) -> None:

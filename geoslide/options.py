@@ -77,6 +77,10 @@ class Options(Reading):
         check_choice("precision", self.precision, PRECISIONS)
         check_device(self.device)
         require(
+            self.precision != "int8" or "cuda" not in self.device,
+            "--precision int8 runs on the CPU: leave out --device.",
+        )
+        require(
             0 < (0.5 if self.confidence is None else self.confidence) <= 1,
             "--confidence must be above 0, and 1 at most.",
         )

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -85,17 +86,15 @@ class Job:
 def complete(jobs: Sequence[Job], examine: Examine, record: Record, quiet: bool) -> None:
     """Examines what the record lacks. A scene that fails gets its `error`, and the rest carry on."""
     by_key = {job.key: job for job in jobs}
-    bar_format = "{percentage:3.0f}% |{bar}| {n}/{total} tiles, {remaining} left"
-    with tqdm(
-        total=0, disable=quiet, leave=False, bar_format=bar_format, mininterval=0.2 if sys.stderr.isatty() else 10
-    ) as bar:
-        while blocks := [block for job in jobs for block in job.blocks(record)]:
-            bar.total += sum(len(block.windows) for block in blocks)
-            bar.refresh()
+    style = "{percentage:3.0f}% |{bar}| {n}/{total} tiles, {remaining} left"
+    interval = 0.2 if sys.stderr.isatty() else 10
+    while blocks := [block for job in jobs for block in job.blocks(record)]:
+        total = sum(len(block.windows) for block in blocks)
+        with tqdm(total=total, disable=quiet, leave=False, bar_format=style, mininterval=interval) as bar:
             for block, outcome in examine(block for block in blocks if not by_key[block.job].error):
                 if isinstance(outcome, GeoslideError):
                     by_key[block.job].error = outcome
                 else:
-                    record.add(block.job, hashlib.sha256(repr(block.scene.source.path).encode()).hexdigest(), outcome)
+                    record.add(block.job, hashlib.sha256(os.fsencode(block.scene.source.path)).hexdigest(), outcome)
                 bar.update(len(block.windows))
-            jobs = [job for job in jobs if job.aoi]
+        jobs = [job for job in jobs if job.aoi]  # a landslide may reach out of the tiles that were run

@@ -66,7 +66,7 @@ def traced(mask: np.ndarray) -> list[tuple[shapely.Geometry, int]]:
 def read_coco(path: Path) -> list[Picture]:
     with parsing(path, "COCO JSON"):
         coco, labels = json.loads(path.read_bytes()), defaultdict(list)
-        kinds = {category["id"]: category["name"] for category in coco.get("categories", [])}
+        kinds = {category["id"]: str(category["name"] or "") for category in coco.get("categories", [])}
         for number, entry in enumerate(coco.get("annotations", []), 1):
             if isinstance(outline := entry.get("segmentation"), dict):
                 from faster_coco_eval.core import mask
@@ -90,6 +90,8 @@ def read_coco(path: Path) -> list[Picture]:
             )
             for image in coco["images"]
         ]
+        if not pictures:
+            raise ValueError("it lists no images")
         if labels:
             raise ValueError(f"annotations refer to image {next(iter(labels))}, which it does not list")
         return pictures

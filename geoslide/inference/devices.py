@@ -6,7 +6,7 @@ import sys
 
 from geoslide.errors import GeoslideError
 
-INSTALL_GPU = 'install the GPU libraries with `pip install ".[gpu]"` in the geoslide folder'
+INSTALL_GPU = 'run `pip install ".[gpu]"` in the geoslide folder'
 
 
 def gpu_count() -> int:

@@ -1,5 +1,6 @@
 """Vector files as users have them."""
 
+import logging
 import warnings
 from pathlib import Path
 from typing import TypeAlias
@@ -12,7 +13,9 @@ from pyogrio.errors import DataLayerError, DataSourceError
 
 from geoslide.errors import GeoslideError, cause
 from geoslide.files import PathLike
+from geoslide.inventory.ogr import literal
 
+log = logging.getLogger(__name__)
 Layer: TypeAlias = PathLike | gpd.GeoDataFrame | gpd.GeoSeries
 SUFFIXES = (".gpkg", ".geojson", ".shp", ".fgb", ".kml", ".kmz", ".gml", ".tab")
 
@@ -25,7 +28,13 @@ def read_layer(source: Layer, prefer: str = "landslides") -> gpd.GeoDataFrame:
     if frame.crs is not None and not (frame.crs.is_projected or frame.crs.is_geographic):
         frame = frame.set_crs(None, allow_override=True)
     frame = frame.reset_index(drop=True)
-    frame = frame[~(shapely.is_missing(shapes := frame.geometry.to_numpy()) | shapely.is_empty(shapes))]
+    blank = shapely.is_missing(shapes := frame.geometry.to_numpy()) | shapely.is_empty(shapes)
+    if len(frame) and blank.all():
+        raise GeoslideError(f"No feature of {label(source)} has a readable geometry. Save it again from QGIS.")
+    if blank.any():
+        rows = ", ".join(map(str, np.flatnonzero(blank)[:10] + 1))
+        log.warning("Leaving out %d features of %s that have no geometry: rows %s.", blank.sum(), label(source), rows)
+    frame = frame[~blank]
     shapes = shapely.force_2d(frame.geometry.to_numpy())
     broken = ~shapely.is_valid(shapes)
     shapes[broken] = shapely.make_valid(shapes[broken], method="structure")
@@ -51,8 +60,8 @@ def read_file(name: str, prefer: str) -> gpd.GeoDataFrame:
     if not Path(path).exists():
         raise GeoslideError(f"There is no file {path}. Check the path.")
     try:
-        with warnings.catch_warnings(action="ignore"):
-            layers = [name for name, kind in pyogrio.list_layers(path) if kind]
+        with literal(Path(path)) as file, warnings.catch_warnings(action="ignore"):
+            layers = [name for name, kind in pyogrio.list_layers(file) if kind]
             if not layers:
                 raise GeoslideError(
                     f"{path} holds no geometry. Give a vector layer, such as a GeoPackage or shapefile."
@@ -61,10 +70,10 @@ def read_file(name: str, prefer: str) -> gpd.GeoDataFrame:
                 raise GeoslideError(
                     f'{path} has the layers {", ".join(layers)}. Name one, as in "{path}|layername={layers[0]}".'
                 )
-            return gpd.read_file(path, layer=layer or (prefer if prefer in layers else layers[0]), on_invalid="fix")
+            return gpd.read_file(file, layer=layer or (prefer if prefer in layers else layers[0]), on_invalid="fix")
     except (DataSourceError, DataLayerError, UnicodeError) as error:
         raise GeoslideError(
-            f"Cannot read {path} as a vector layer ({cause(error)}). Save it again from QGIS."
+            f"Cannot read {path} as a vector layer ({cause(error).partition('.;')[0]}). Save it again from QGIS."
         ) from None
 
 

@@ -14,6 +14,7 @@ from pyogrio.errors import DataLayerError, DataSourceError
 
 from geoslide.errors import GeoslideError, cause
 from geoslide.files import publish, staging
+from geoslide.inventory.ogr import literal
 
 DRIVERS = {".geojson": "GeoJSON", ".shp": "ESRI Shapefile", ".gpkg": "GPKG"}
 OPTIONS: dict[str, dict[str, Any]] = {
@@ -77,7 +78,7 @@ def write(
         driver == "GPKG" and path.exists() and path.stat().st_size,
     )
     try:
-        with staging(path) as staged, warnings.catch_warnings(action="ignore"):
+        with staging(path) as aside, literal(aside) as staged, warnings.catch_warnings(action="ignore"):
             if updating:  # keeps its other layers
                 copy_database(path, staged)
             for name in names:
@@ -120,7 +121,7 @@ def move_into_place(staged: Path, path: Path) -> None:
     parts = sorted(staged.parent.iterdir(), key=lambda part: part == staged)  # the file that users open comes last
     written = {part.suffix for part in parts}
     for part in parts:
-        publish(part, path.with_name(part.name))
+        publish(part, path.with_suffix(part.suffix))
     for suffix in STALE_SHAPEFILE_PARTS if path.suffix == ".shp" else ():
         if suffix not in written:
             path.with_suffix(suffix).unlink(missing_ok=True)

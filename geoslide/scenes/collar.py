@@ -7,25 +7,25 @@ import numpy as np
 
 from geoslide.tiling import Window
 
-WHITE = 250, 255
+BLACK, WHITE = (0, 2, 7), (250, 255, 13)  # range of values, which compression widens, and least thickness
 LONGEST_SCAR = 512  # working pixels of unbroken pure white; anything longer is collar, cloud or snow
-THICK = np.ones((13, 13), np.uint8)  # a flat area that is any thinner is a speck of shadow or glare
 FRINGE = np.ones((7, 7), np.uint8)
-ROOM = 16  # pixels around a window that those two kernels can see
+ROOM = 16  # pixels around a window that the thickness test and the fringe can see
 
 
-def glimpse(rgb: np.ndarray, low: int, high: int) -> np.ndarray:
-    """At a quarter of the size, and from one band: where there may be a flat area."""
-    green = np.ascontiguousarray(rgb[::4, ::4, 1])
+def glimpse(rgb: np.ndarray, low: int, high: int, thick: int) -> np.ndarray:
+    """From one band, at three samples to `thick` pixels: where there may be a flat area."""
+    green = np.ascontiguousarray(rgb[:: thick // 3, :: thick // 3, 1])
     return cv2.erode(((green >= low) & (green <= high)).view(np.uint8), np.ones((3, 3), np.uint8), borderValue=(0,))
 
 
-def flat_areas(rgb: np.ndarray, low: int, high: int) -> np.ndarray:
-    """Nonzero where all three bands lie in a range, specks aside."""
-    if not glimpse(rgb, low, high).any():
+def flat_areas(rgb: np.ndarray, low: int, high: int, thick: int) -> np.ndarray:
+    """1 where all three bands lie in a range, leaving out specks that are less than `thick`."""
+    if not glimpse(rgb, low, high, thick).any():
         return np.zeros(rgb.shape[:2], np.uint8)
     bands = cv2.inRange(rgb.reshape(len(rgb), -1), (low,), (high,)).reshape(rgb.shape)  # faster than on three bands
-    return cv2.morphologyEx((cv2.cvtColor(bands, cv2.COLOR_RGB2GRAY) == 255).view(np.uint8), cv2.MORPH_OPEN, THICK)
+    flat = (cv2.cvtColor(bands, cv2.COLOR_RGB2GRAY) == 255).view(np.uint8)
+    return cv2.morphologyEx(flat, cv2.MORPH_OPEN, np.ones((thick, thick), np.uint8))
 
 
 def reaching(mask: np.ndarray, length: int, edges: int, frame: Window) -> list[list[int]]:
@@ -33,14 +33,15 @@ def reaching(mask: np.ndarray, length: int, edges: int, frame: Window) -> list[l
     points = []
     for contour in cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]:
         x, y, width, height = cv2.boundingRect(contour)
-        if max(width, height) >= length or np.equal((x, y, x + width, y + height), frame).sum() >= edges:
+        gaps = np.abs(np.subtract((x, y, x + width, y + height), frame))  # a masked rim may lie between
+        if max(width, height) >= length or (gaps <= length // 64).sum() >= edges:
             points.append(contour[0, 0].tolist())
     return points
 
 
 def may_reach(rgb: np.ndarray, edges: int) -> bool:
     white = cv2.dilate(glimpse(rgb, *WHITE), np.ones((5, 5), np.uint8))
-    return bool(reaching(white, LONGEST_SCAR // 4 - 1, edges, Window(0, 0, *white.shape[::-1])))
+    return bool(reaching(white, LONGEST_SCAR // 4, edges, Window(0, 0, *white.shape[::-1])))
 
 
 def white_collar(

@@ -51,7 +51,7 @@ def reading(path: str) -> Iterator[None]:
         with rasterio.Env(**SETTINGS, **remote):
             yield
     except (RasterioError, CPLE_BaseError) as error:
-        reason = re.sub(r"\?\S*|(?<=://)[^/\s]*@", "", cause(error))
+        reason = re.sub(r"\?\S*|(?<=://)[^/\s]*@", "", cause(error).replace(path, name_of(path)))
         advice = "Check the address and the connection" if remote else "If it is truncated or damaged, copy it again"
         raise GeoslideError(f"Cannot read {name_of(path)} as a raster ({reason}). {advice}.") from None
 

@@ -56,9 +56,10 @@ def open_scene(
     path = os.fspath(path)
     name = gdal.name_of(path)
     if not gdal.is_url(path):
-        if not Path(path).is_file():
-            hint = "For a folder of scenes, use `geoslide survey`" if Path(path).is_dir() else "Check the path"
-            raise GeoslideError(f"There is no file {path}. {hint}.")
+        if Path(path).is_dir():
+            raise GeoslideError(f"{path} is a folder. For many scenes, use `geoslide survey`.")
+        if not Path(path).exists():
+            raise GeoslideError(f"There is no file {path}. Check the path.")
         path = str(Path(path).absolute())
     with gdal.reading(path), gdal.open_dataset(path) as dataset:
         if dataset.count:

@@ -6,10 +6,8 @@ import numpy as np
 from rasterio.enums import MaskFlags
 
 from geoslide.scenes import gdal
-from geoslide.scenes.collar import flat_areas
+from geoslide.scenes.collar import BLACK, flat_areas
 from geoslide.tiling import Window
-
-BLACK = 2  # compression leaves a black collar a little above zero
 
 
 @dataclass(frozen=True)
@@ -36,8 +34,8 @@ class Source:
 
 def blank_8bit(values: np.ndarray, nodata: float | None) -> list[np.ndarray]:
     """Real pixels often equal the nodata value in a band or two, and in specks of shadow or glare in all three."""
-    ranges = [(0, BLACK)] + ([(int(nodata), int(nodata))] if nodata and 0 < nodata <= 255 else [])
-    return [flat_areas(values, low, high).view(bool) for low, high in ranges]
+    ranges = [BLACK] + ([(int(nodata), int(nodata), 3)] if nodata is not None and 0 <= nodata <= 255 else [])
+    return [flat_areas(values, *limits).view(bool) for limits in ranges]
 
 
 def blank_deep(values: np.ndarray, nodata: float | None) -> list[np.ndarray]:

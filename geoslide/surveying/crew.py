@@ -16,6 +16,7 @@ from geoslide.errors import GeoslideError
 from geoslide.inference.devices import core_count, gpu_count
 from geoslide.inference.model import Model
 from geoslide.options import Options
+from geoslide.spawning import without_main
 from geoslide.worker import Block, Outcome, Worker
 
 log = logging.getLogger(__name__)
@@ -124,7 +125,8 @@ class Process:
 
     def start(self) -> Future[str]:
         self.pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), settle_in, (self.gpu,))
-        return self.pool.submit(in_worker, "start", *self.arguments)
+        with without_main():
+            return self.pool.submit(in_worker, "start", *self.arguments)
 
     def run(self, block: Block) -> Future[Outcome]:
         try:

@@ -10,14 +10,15 @@ import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError
 
 from geoslide.errors import GeoslideError
+from geoslide.inventory.ogr import literal
 from geoslide.record import Record
 
 
 def digest(path: Path) -> str:
     """Of the features alone: a new style or another layer is no edit."""
     try:
-        with warnings.catch_warnings(action="ignore"):
-            meta, _, shapes, columns = pyogrio.raw.read(path, "landslides" if path.suffix.lower() == ".gpkg" else None)
+        with literal(path) as file, warnings.catch_warnings(action="ignore"):
+            meta, _, shapes, columns = pyogrio.raw.read(file, "landslides" if path.suffix.lower() == ".gpkg" else None)
     except (DataSourceError, DataLayerError):
         return ""
     hashed = hashlib.sha256(" ".join(meta["fields"]).encode())

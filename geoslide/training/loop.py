@@ -18,7 +18,9 @@ from tqdm import tqdm
 from geoslide.errors import GeoslideError
 from geoslide.files import replacing
 from geoslide.inference.devices import core_count
+from geoslide.spawning import without_main
 from geoslide.training.learner import LOSSES, Learner
+from geoslide.training.recipes import Stage
 from geoslide.training.sampler import Batch, Sampler
 
 log = logging.getLogger(__name__)
@@ -33,6 +35,7 @@ class Progress:
     images: int = 0
     seconds: float = 0
     snapshots: int = 0
+    judging: float = 0  # of the seconds
     history: list[dict[str, float]] = field(default_factory=list)
     best: Weights = field(default_factory=dict)
     merit: float = -1
@@ -109,56 +112,57 @@ class Loop:
 
     def run(self, sampler: Sampler, judge_start: bool, quiet: bool) -> None:
         progress, stages = self.progress, self.learner.recipe.stages
-        started, saved = time.monotonic() - progress.seconds, time.monotonic()
         if judge_start and not progress.history:
             self.snapshot()
-        with tqdm(
-            total=1,
-            initial=self.done,
-            disable=quiet,
-            leave=False,
-            bar_format="{percentage:3.0f}% |{bar}| {remaining} left{postfix}",
-            mininterval=2,
-        ) as bar:
+        started, self.saved = time.monotonic() - progress.seconds, time.monotonic()
+        style = "{percentage:3.0f}% |{bar}| {remaining} left{postfix}"
+        with tqdm(total=1, initial=self.done, disable=quiet, leave=False, bar_format=style, mininterval=2) as bar:
             for stage, end in zip(stages, np.cumsum([stage.share for stage in stages]).round(9)):
                 self.learner.begin(stage.frozen)
                 for batch in self.batches(sampler, stage.batch) if self.done < end else ():
                     torch.manual_seed(sampler.seed * 1_000_003 + progress.steps)
-                    within = 1 - (end - self.done) / stage.share
-                    warm = min(1, max((progress.steps + 1) / 200, self.done / 0.05))
-                    rate = float(stage.rate * warm * (0.01 + 0.99 * (1 + math.cos(math.pi * within)) / 2))
-                    self.recent.append(
-                        self.learner.step(batch, rate, min(0.999, progress.steps / (progress.steps + 20)))
-                    )
+                    memory = min(0.999, progress.steps / (progress.steps + 20))
+                    self.recent.append(self.learner.step(batch, self.rate(stage, end), memory))
                     if progress.steps % 10 == 0:  # reading a loss also keeps the GPU from falling behind the clock
-                        bar.set_postfix_str(
-                            f"loss {float(self.recent[-1].sum()):.2f}, "
-                            f"{progress.images / max(progress.seconds, 1):.0f} images/s",
-                            refresh=False,
-                        )
+                        loss, speed = float(self.recent[-1].sum()), progress.images / max(progress.seconds, 1)
+                        bar.set_postfix_str(f"loss {loss:.2f}, {speed:.0f} images/s", refresh=False)
                     progress.steps, progress.images = progress.steps + 1, progress.images + stage.batch
                     progress.seconds = time.monotonic() - started
                     bar.update(self.done - bar.n)
-                    if due := int(self.done * SNAPSHOTS) > progress.snapshots:
-                        self.snapshot()
-                        progress.snapshots = int(self.done * SNAPSHOTS)
-                    if due or time.monotonic() > saved + SAVE_SECONDS:
-                        self.save()
-                        saved = time.monotonic()
+                    self.keep_up()
                     if self.done >= end:
                         break
+
+    def rate(self, stage: Stage, end: float) -> float:
+        """A warm-up, then a cosine through each stage."""
+        warm, within = (
+            min(1, max((self.progress.steps + 1) / 200, self.done / 0.05)),
+            1 - (end - self.done) / stage.share,
+        )
+        return float(stage.rate * warm * (0.01 + 0.99 * (1 + math.cos(math.pi * within)) / 2))
+
+    def keep_up(self) -> None:
+        """Takes the snapshot and the checkpoint that are due. Snapshots get a quarter of --minutes at most."""
+        progress, now = self.progress, time.monotonic()
+        affordable = self.done == 1 or self.seconds == math.inf or progress.judging <= progress.seconds / 4
+        if due := affordable and int(self.done * SNAPSHOTS) > progress.snapshots:
+            self.snapshot()
+            progress.snapshots, progress.judging = int(self.done * SNAPSHOTS), progress.judging + time.monotonic() - now
+        if due or now > self.saved + SAVE_SECONDS:
+            self.save()
+            self.saved = time.monotonic()
 
     def batches(self, sampler: Sampler, size: int) -> Iterator[Batch]:
         """On a GPU, other processes draw them. On a CPU, the network needs every core and drawing takes little."""
         keys = ((number, size) for number in itertools.count(self.progress.steps))
         if self.learner.device.type == "cpu":
             return map(sampler.__getitem__, keys)
-        return iter(loader(sampler, keys, min(14, max(1, core_count() - 2)), pin=True))
+        return drawn_apart(sampler, keys, min(14, max(1, core_count() - 2)), pin=True)
 
 
-def loader(sampler: Sampler, keys: Iterator[tuple[int, int]], workers: int, pin: bool) -> torch.utils.data.DataLoader:
+def drawn_apart(sampler: Sampler, keys: Iterator[tuple[int, int]], workers: int, pin: bool) -> Iterator[Batch]:
     """Spawned, not forked: GDAL's and ONNX Runtime's threads do not survive a fork."""
-    return torch.utils.data.DataLoader(
+    loader = torch.utils.data.DataLoader(
         sampler,
         None,
         sampler=keys,
@@ -167,6 +171,8 @@ def loader(sampler: Sampler, keys: Iterator[tuple[int, int]], workers: int, pin:
         worker_init_fn=one_thread,
         multiprocessing_context="spawn",
     )
+    with without_main():
+        return iter(loader)
 
 
 def one_thread(_: int) -> None:

@@ -25,9 +25,12 @@ def split(examples: Sequence[Example]) -> Split:
         groups[bool(example.scene.crs), example.source, bool(example.scene.crs or len(example.shapes))].append(example)
     placed = [example for (has_crs, *_), group in groups.items() if has_crs for example in group]
     for (has_crs, *_), group in groups.items():
-        if not has_crs:
+        if not has_crs and len(group) == 1:
+            more, held = cut_by_line(group)
+            training, validation = training + more, validation + held
+        elif not has_crs:
             group.sort(key=lambda example: example.scene.source.path)
-            cut = len(group) - max(len(group) > 1, round(len(group) * SHARE))
+            cut = len(group) - max(1, round(len(group) * SHARE))
             training, validation = training + group[:cut], validation + group[cut:]
     for region in regions(placed):
         more, held = cut_by_line(region)

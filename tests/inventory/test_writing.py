@@ -57,3 +57,13 @@ def test_the_preview_draws_detections_where_they_are(stand_in):
     assert look.shape[1] == 1600
     assert look[795:805, 800, 2].max() > 55  # the line's crimson, over the patch's red
     assert abs(look[1000, 800] - (240, 20, 20)).max() < 3
+
+
+@pytest.mark.parametrize("suffix", ["geojson", "shp", "gpkg"])
+def test_paths_that_look_like_addresses(scene, suffix):
+    Path("!urgent").mkdir()
+    for output in (Path(f"!urgent/slides.{suffix}"), Path(f"quake! #2; final.{suffix}")):
+        for _ in range(2):
+            geoslide.survey(scene, output)
+        assert geoslide.evaluate(output, truth=output)["hits"] == 12
+    assert not list(Path().glob("urgent*")) + list(Path().glob(" #2*"))

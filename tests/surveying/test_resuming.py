@@ -120,3 +120,8 @@ def test_a_two_node_cluster_survives_a_loss(expected, victim):
     )
     assert "A worker was lost" in done.stderr, done.stderr
     assert Path("region.geojson").read_bytes() == expected
+
+
+def test_a_script_with_no_main_guard_runs_once(scene):
+    Path("script.py").write_text("import geoslide\nprint(len(geoslide.survey('scene.tif', workers=2)))\n")
+    assert subprocess.check_output([sys.executable, "script.py"], text=True).split() == ["12"]

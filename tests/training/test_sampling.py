@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import geopandas as gpd
 import numpy as np
 import pytest
 import shapely
@@ -12,7 +13,7 @@ from geoslide.datasets import load_examples
 from geoslide.inference.model import load_model
 from geoslide.options import Reading
 from geoslide.training import finishing
-from geoslide.training.loop import loader
+from geoslide.training.loop import drawn_apart
 from geoslide.training.recipes import RECIPES
 from geoslide.training.sampler import Sampler, outline_targets
 from geoslide.training.split import split
@@ -93,5 +94,13 @@ def test_the_line_between_touching_landslides_weighs_more():
 def test_another_process_draws_the_same_batches(scene, scars):
     drawing = sampler(examples_of(scene, scars))
     here = drawing[3, 2]
-    (there,) = loader(drawing, iter([(3, 2)]), 1, pin=False)
+    (there,) = drawn_apart(drawing, iter([(3, 2)]), 1, pin=False)
     assert all(map(torch.equal, here, there))
+
+
+def test_a_single_photo_is_cut_too():
+    truth = gpd.GeoSeries([shapely.box(x, -130, x + 20, -100) for x in range(10, 290, 30)])
+    (training,), (validation,) = split(
+        load_examples([save("a.png", marked(320, 200), None, None, driver="PNG")], Reading(), 1.5, truth)
+    )
+    assert training.ground.area + validation.ground.area == pytest.approx(320 * 200)
