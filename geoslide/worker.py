@@ -1,10 +1,14 @@
 """Examines blocks of scenes with one loaded model. Reading and tracing overlap inference, across scenes too."""
 
+import ctypes
+import sys
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import lru_cache
 from typing import NamedTuple
+
+import cv2
 
 from geoslide.detections import Finding
 from geoslide.errors import GeoslideError
@@ -15,6 +19,8 @@ from geoslide.inference.session import Session
 from geoslide.options import Options
 from geoslide.scenes import Reader, Scene
 from geoslide.tiling import Window
+
+M_ARENA_MAX = -8
 
 
 class Block(NamedTuple):
@@ -32,15 +38,20 @@ session_for = lru_cache(1)(Session)  # a script that detects scene after scene l
 class Worker:
     def __init__(self, model: Model, options: Options, cores: int | None = None) -> None:
         self.cores, self.tile = cores or core_count(), options.tile_size[0]
+        if sys.platform == "linux":  # glibc gives each thread a heap, where its freed tiles lie unused by the others
+            ctypes.CDLL(None).mallopt(M_ARENA_MAX, max(1, self.cores // 4))
         self.session = session_for(model, options.device, options.precision, self.cores)
         self.detector = Detector(model, self.session, options.confidence or model.card.threshold, options.thorough)
         self.description = self.session.description
         self.threads = min(8, 2 + self.cores // 2)
         self.pool = ThreadPoolExecutor(self.threads)
         self.readers: deque[Reader] = deque()
+        self.opencv_threads = cv2.getNumThreads()
+        cv2.setNumThreads(0)  # its own pool would only compete with ours
 
     def close(self) -> None:
         self.pool.shutdown(cancel_futures=True)
+        cv2.setNumThreads(self.opencv_threads)
         while self.readers:
             self.readers.pop().close()
 

@@ -17,7 +17,6 @@ from geoslide.inference.model import LOGIT_STEP, Model
 
 log = logging.getLogger(__name__)
 GPU_BATCH_PIXELS = 4 * 1920**2
-SMALL_PIXELS = 800**2
 OUT_OF_MEMORY = ("failed to allocate", "out of memory", "alloc_failed", "bad_alloc", "available memory")
 
 
@@ -36,13 +35,11 @@ class Session:
     def __init__(self, model: Model, device: str = "auto", precision: str = "auto", cores: int | None = None) -> None:
         if precision == "int8" and not model.card.ranges:
             raise GeoslideError(f"{model.name} is not accurate enough in INT8 to offer it. Leave out --precision.")
-        # A small tile cannot keep every core busy, and two large ones at once would take too much memory.
-        self.small_turn, self.large_turn = threading.Semaphore(2), threading.Lock()
+        self.turn = threading.Semaphore()
         self.options = ort.SessionOptions()
         self.options.log_severity_level = 4
         self.options.intra_op_num_threads = cores or devices.core_count()
         self.options.enable_mem_pattern = False  # it would keep a buffer for each shape of tile
-        self.options.enable_mem_reuse = False  # it holds buffers until a tensor of the same shape comes along
         self.options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # the readers need the cores
         gpu = devices.gpu_index(device)
         if gpu is not None and precision != "int8":
@@ -58,6 +55,10 @@ class Session:
                 log.warning("%s.", problem)
         if precision == "auto":
             precision = "int8" if model.card.ranges else "fp32"
+        if precision == "int8" and self.options.intra_op_num_threads > 1:
+            # Two tiles at once keep the cores busier than one does. In float, that would take too much memory.
+            self.turn = threading.Semaphore(2)
+            self.options.intra_op_num_threads -= 1  # each caller is a thread too
         self.session = ort.InferenceSession(runnable(model, precision), self.options, ["CPUExecutionProvider"])
         self.description, self.batch_pixels = f"the CPU in {precision}", 0
 
@@ -83,7 +84,7 @@ class Session:
             return [found for k in range(0, len(tiles), count) for found in self.run(tiles[k : k + count], threshold)]
         batch = np.stack(tiles) if len(tiles) > 1 else np.ascontiguousarray(tiles[0])[None]
         try:
-            with self.small_turn if len(tiles) * pixels <= SMALL_PIXELS else self.large_turn:
+            with self.turn:
                 inputs = {"tiles": batch, "threshold": np.array(threshold, np.float32)}
                 where, boxes, scores, outlines = self.session.run(None, inputs)
         except Exception as error:
