@@ -42,15 +42,16 @@ def network(path, **options):
         mock.patch("geoslide.inference.detector.Detector.detections", return_value=Detections()),
     ):
         geoslide.detect(path, **options)
-    session, seconds = Session(load_model(options.get("model", "default"))), 0
-    for shape, count in sorted(shapes.items(), reverse=True):
-        times = []
-        for _ in range(3 if count > 2 else 1):
-            start = time.perf_counter()
-            session.run([np.zeros(shape, np.uint8)], 1)
-            times.append(time.perf_counter() - start)
-        seconds += count * min(times)
-    return seconds
+    session, blanks = (
+        Session(load_model(options.get("model", "default"))),
+        [np.zeros(shape, np.uint8) for shape in shapes],
+    )
+    tiles = [blank for blank, count in zip(blanks, shapes.values()) for _ in range(count)]
+    with ThreadPoolExecutor(2) as pool:  # as the pipeline runs them
+        list(pool.map(lambda tile: session.run([tile], 1), tiles[:2]))
+        start = time.perf_counter()
+        list(pool.map(lambda tile: session.run([tile], 1), tiles))
+    return time.perf_counter() - start
 
 
 def run(scenes, side=11200):

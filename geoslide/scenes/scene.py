@@ -37,16 +37,29 @@ class Scene:
     files: tuple[str, ...]
 
 
-def default_resolution(name: str, pixel: float, side: float, model_resolution: float) -> float:
-    """`side` is the scene's mean side in metres."""
+def working_resolution(
+    name: str, how: Reading, pixel: float, side: float, model_resolution: float, checked: bool
+) -> float:
+    """In metres. `side` is the scene's mean side in stored pixels. A data set's coarse images are not `checked`."""
+    if how.resolution is not None:
+        return pixel if how.resolution == "native" else float(how.resolution)
     if pixel > COARSEST * TOLERANCE:
+        if not checked:
+            return pixel
         raise GeoslideError(
             f"{name} has pixels of {pixel:.3g} m, and the models need {COARSEST:.0f} m or finer. Use finer imagery, "
             "or add --resolution native to look for very large landslides only."
         )
     if pixel > ENLARGED_TO * TOLERANCE:
         return ENLARGED_TO
-    return max(pixel, min(model_resolution, side / SMALLEST_SIDE))
+    return max(pixel, min(model_resolution, side * pixel / SMALLEST_SIDE))
+
+
+def photo_resolution(name: str, how: Reading, side: float) -> float:
+    """In stored pixels."""
+    if how.resolution not in (None, "native"):
+        raise GeoslideError(f"{name} has no pixel size to scale from. Leave out --resolution, or give native.")
+    return 1 if how.resolution else max(1, side / PHOTO_SIDE)
 
 
 def open_scene(
@@ -67,6 +80,8 @@ def open_scene(
         transform, crs = georeference(dataset, path, how.crs)
         alpha = true_alpha(dataset)
         bands = rgb_bands(dataset, name, how.bands, alpha)
+        if len({dataset.dtypes[band - 1] for band in bands}) > 1:
+            raise GeoslideError(f"The colour bands of {name} differ in type. Use `gdal_translate -ot` on it.")
         source = Source(path, bands, None if alpha in bands else alpha, dataset.dtypes[bands[0] - 1])
         size, side = (dataset.width, dataset.height), math.sqrt(dataset.width * dataset.height)
 
@@ -76,21 +91,10 @@ def open_scene(
         if sides.max() / sides.min() < TOLERANCE:
             sides = np.array([pixel, pixel])
         measured = bool(crs or pixel_m)
-        if how.resolution == "native":
-            resolution = pixel
-        elif how.resolution is None and not measured:
-            resolution = max(1, side / PHOTO_SIDE)
-        elif how.resolution is None:
-            resolution = (
-                pixel
-                if pixel_m and pixel > COARSEST
-                else default_resolution(name, pixel, side * pixel, model_resolution)
-            )
-        elif measured:
-            resolution = float(how.resolution)
+        if measured:
+            resolution = working_resolution(name, how, pixel, side, model_resolution, checked=bool(crs)) / zoom
         else:
-            raise GeoslideError(f"{name} has no pixel size to scale from. Leave out --resolution, or give native.")
-        resolution /= zoom
+            resolution = photo_resolution(name, how, side) / zoom
         ratios = np.where(np.abs(sides / resolution - 1) < 0.01, 1, sides / resolution)
         gdal.check_size(name, size[0] * ratios[0], size[1] * ratios[1], "Give a coarser --resolution.")
 
