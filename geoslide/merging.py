@@ -15,6 +15,7 @@ from geoslide.detections import Detections, Finding, polygonal
 
 EDGE = 4.0  # pixels: a box that ends this near an inner edge is cut by it
 AGREE = 0.5  # IoU inside the common strip above which pieces join
+FAINT = 0.15  # of a piece's confidence: a fainter one is no part of the same landslide, and would only drag it down
 SURE = 0.75  # agreement of boxes that makes looking at the outlines needless
 
 
@@ -105,6 +106,7 @@ def group(seen: Sightings, kept: np.ndarray) -> np.ndarray:
     piece, other = box.touching(padded[pieces], padded[rows])
     a, b = pieces[piece], rows[other]
     possible = (seen.source[a] != seen.source[b]) & (~seen.cut[b] | (a < b))
+    possible &= np.minimum(scores[a], scores[b]) > FAINT * np.maximum(scores[a], scores[b])
     a, b = a[possible], b[possible]
     agreed = agreement(seen, a, b)
     order = np.lexsort((b, a, -agreed * np.sqrt(np.minimum(scores[a], scores[b]))))

@@ -87,8 +87,7 @@ def test_the_scene_saved_another_way(whole, kind):
             },
         }
         warped(JIUZHAIGOU, "copy.tif", **grids[kind])
-    print(kind, value := scored("copy.tif"))
-    assert value == pytest.approx(whole, abs=0.05)
+    assert scored("copy.tif") == pytest.approx(whole, abs=0.05)
 
 
 @pytest.mark.parametrize("overlap", [300, 0])

@@ -18,7 +18,7 @@ from geoslide.inventory.placing import Placement
 from geoslide.merging import EDGE, Sightings, merge
 
 MISREGISTRATION = 4.0  # metres between two scenes
-OUT_OF_REGISTER = 0.5  # a copy from such a scene wins only if it is twice as confident
+OUT_OF_REGISTER = 0.25  # a copy from such a scene wins only if it is four times as confident
 LEAST_COPIES = 5  # to tell how two scenes lie to each other
 ROWS_AT_ONCE = 30_000
 
