@@ -24,6 +24,11 @@ def unit(crs: str) -> float:
     return 1e-5 if parsed.is_geographic else 1 / parsed.axis_info[0].unit_conversion_factor
 
 
+def mean_longitude(lon: np.ndarray) -> float:
+    """In degrees, also across the antimeridian."""
+    return float(np.degrees(np.angle(np.exp(1j * np.radians(lon)).mean())))
+
+
 def local_frames(crs: str, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Longitude, latitude and the [N, 2, 2] matrices from a step in the CRS to metres east and north."""
     step, to_degrees = unit(crs), transformer(crs, WGS84).transform

@@ -41,7 +41,7 @@ class Worker:
         if sys.platform == "linux":  # glibc gives each thread a heap, where its freed tiles lie unused by the others
             ctypes.CDLL(None).mallopt(M_ARENA_MAX, max(1, self.cores // 4))
         self.session = session_for(model, options.device, options.precision, self.cores)
-        self.detector = Detector(model, self.session, options.confidence or model.card.threshold, options.thorough)
+        self.detector = Detector(model, self.session, model.threshold(options.confidence), options.thorough)
         self.description = self.session.description
         self.threads = min(8, 2 + self.cores // 2)
         self.pool = ThreadPoolExecutor(self.threads)

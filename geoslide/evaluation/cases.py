@@ -148,6 +148,6 @@ def compare_layers(detections: reading.Layer, inventory: reading.Layer, aoi: rea
 
 def utm_zone(layer: gpd.GeoSeries) -> str:
     """Of its middle, also across the antimeridian."""
-    lon, lat = np.radians(shapely.get_coordinates(layer.representative_point().to_crs(geodesy.WGS84).to_numpy())).T
-    middle = np.degrees(np.angle(np.exp(1j * lon).mean()))
+    lon, lat = shapely.get_coordinates(layer.representative_point().to_crs(geodesy.WGS84).to_numpy()).T
+    middle = geodesy.mean_longitude(lon)
     return f"EPSG:{(32601 if lat.mean() >= 0 else 32701) + int((middle + 180) // 6) % 60}"

@@ -43,7 +43,7 @@ def evaluate(
             raise GeoslideError("One layer cannot hold both photos' and scenes' matches. Evaluate them apart.")
         if matches:
             writing.check_format(Path(matches), examples[0].scene.crs)
-        cases, threshold = run_model(examples, model, settings, quiet), settings.confidence or model.card.threshold
+        cases, threshold = run_model(examples, model, settings, quiet), model.threshold(settings.confidence)
 
     cases = with_compared_classes(cases)
     scores = score(cases, threshold)

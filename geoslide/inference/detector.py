@@ -13,7 +13,7 @@ from geoslide import boxes as box
 from geoslide.detections import Detections, Finding, Pixels
 from geoslide.inference import fusion
 from geoslide.inference.model import OUTLINE_STRIDE, Model, calibrated, score_of
-from geoslide.inference.outlines import trace
+from geoslide.inference.outlines import counts_within, trace
 from geoslide.inference.session import Candidates, Session
 from geoslide.tiling import Window
 
@@ -61,9 +61,8 @@ class Detector:
         logits = found.outline
         if not valid.all():
             mask = cropped(valid.view(np.uint8), part)
-            x0, y0, x1, y1 = cells = np.rint(boxes[keep]).astype(int).T
-            sums = cv2.integral(mask)
-            keep[keep] = sums[y1, x1] - sums[y0, x1] - sums[y1, x0] + sums[y0, x0] >= LEAST_DATA * box.areas(cells.T)
+            cells = np.rint(boxes[keep]).astype(int)
+            keep[keep] = counts_within(mask, cells) >= LEAST_DATA * box.areas(cells)
             logits = np.where(mask[1::OUTLINE_STRIDE, 1::OUTLINE_STRIDE], logits, -np.abs(logits))
         scores, outlines = found.scores[keep], np.full(keep.sum(), None, object)
         if self.outlines:

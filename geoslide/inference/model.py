@@ -78,6 +78,10 @@ class Model:
     def digest(self) -> str:
         return hashlib.sha256(self.graph if self.stored else self.graph + repr(self.card).encode()).hexdigest()
 
+    def threshold(self, asked: float | None) -> float:
+        """The lowest confidence to keep: the user's, or else this model's default."""
+        return asked or self.card.threshold
+
     def save(self, path: Path) -> None:
         with replacing(path) as staged:
             staged.write_bytes(self.proto.SerializeToString())

@@ -11,6 +11,12 @@ from geoslide.inference.model import OUTLINE_STRIDE
 OWN_SHARE = 0.3  # of the landslide ground in a box: with less of it left, the box repeats another
 
 
+def counts_within(mask: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+    """The sum of a uint8 mask inside each box of whole cells."""
+    sums, (x0, y0, x1, y1) = cv2.integral(mask), boxes.T
+    return sums[y1, x1] - sums[y0, x1] - sums[y1, x0] + sums[y0, x0]
+
+
 def trace(logits: np.ndarray, boxes: np.ndarray, origin: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
     """WKB outlines, moved by `origin`, or None; and which boxes only repeat ground that better ones have taken.
 
@@ -22,8 +28,7 @@ def trace(logits: np.ndarray, boxes: np.ndarray, origin: tuple[int, int]) -> tup
     logits = np.pad(logits, 1, "edge")
     free, depth = (logits > 0).view(np.uint8), np.abs(logits, dtype=float) + 0.01
     cells = np.floor(boxes / OUTLINE_STRIDE + (0.4, 0.4, 0.6, 0.6)).astype(int)
-    sums, (left, top, right, bottom) = cv2.integral(free[1:, 1:]), cells.T
-    marked = (sums[bottom, right] - sums[top, right] - sums[bottom, left] + sums[top, left]).tolist()
+    marked = counts_within(free[1:, 1:], cells).tolist()
     rows, traced, repeats = [], [], np.zeros(len(boxes), bool)
     for row, (x0, y0, x1, y1) in enumerate(cells.tolist()):
         inside = free[y0 + 1 : y1 + 1, x0 + 1 : x1 + 1]

@@ -28,7 +28,7 @@ def table(
 ) -> gpd.GeoDataFrame:
     """The confident detections that reach into their scene's area of interest, by falling confidence."""
     order = np.argsort(-found.scores, kind="stable")
-    order = order[found.scores[order] >= (options.confidence or model.card.threshold)]
+    order = order[found.scores[order] >= model.threshold(options.confidence)]
     geometry, measures = np.empty(len(order), object), np.empty((len(order), len(MEASURES)))
     areas, wanted = np.array(aois, object), np.ones(len(order), bool)
     shapely.prepare(areas)

@@ -26,7 +26,7 @@ def assemble(
     jobs: Sequence[Job], unopened: Mapping[str, str], record: Record, model: Model, options: Options
 ) -> tuple[gpd.GeoDataFrame, gpd.GeoDataFrame]:
     """A scene that failed part of the way gives nothing, so that `coverage` stays true."""
-    placement, threshold = Placement([job.scene for job in jobs]), options.confidence or model.card.threshold
+    placement, threshold = Placement([job.scene for job in jobs]), model.threshold(options.confidence)
     crs, parts, cuts, grounds = common_crs(placement.crss), [], [], np.empty(len(jobs), object)
     for number, job in enumerate(jobs):
         found, grounds[number] = (Detections(), shapely.Polygon()) if job.error else job.merged(record)

@@ -37,10 +37,10 @@ def join_scenes(
     """Mends `found`, which is in its scenes' pixels and in their order, and returns the rows that stay."""
     numbers = np.arange(len(grounds))
     centres = shapely.points([(scene.grid.width / 2, scene.grid.height / 2) for scene in placement.scenes])
-    lon, lat = np.radians(shapely.get_coordinates(placement.on_map(centres, numbers, geodesy.WGS84))).T
+    lon, lat = shapely.get_coordinates(placement.on_map(centres, numbers, geodesy.WGS84)).T
     # Mercator keeps shapes and north at any latitude. Its seam goes on the far side of the Earth.
-    plane = f"+proj=merc +datum=WGS84 +lon_0={np.degrees(np.angle(np.exp(1j * lon).mean())):.0f}"
-    metre, pixel = 1 / np.cos(lat), np.array([scene.resolution for scene in placement.scenes])
+    plane = f"+proj=merc +datum=WGS84 +lon_0={geodesy.mean_longitude(lon):.0f}"
+    metre, pixel = 1 / np.cos(np.radians(lat)), np.array([scene.resolution for scene in placement.scenes])
     shift, reach = MISREGISTRATION * metre, (MISREGISTRATION + EDGE * pixel) * metre
     views = shapely.make_valid(placement.on_map(shapely.segmentize(grounds, 500), numbers, plane), method="structure")
 

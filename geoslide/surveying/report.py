@@ -52,7 +52,7 @@ def write_report(
 ) -> None:
     used = vars(options) | {
         "model": model.name,
-        "confidence": options.confidence or model.card.threshold,
+        "confidence": model.threshold(options.confidence),
         "aoi": Path(options.aoi).name
         if isinstance(options.aoi, str | Path)
         else None
