@@ -1,5 +1,6 @@
 """Maps landslides in satellite and drone imagery. The functions load on first use, so that `--help` is quick."""
 
+import os
 from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
@@ -11,6 +12,10 @@ if TYPE_CHECKING:
     from geoslide.evaluation.run import evaluate
     from geoslide.surveying.run import survey
     from geoslide.training.run import train
+
+# The libraries read these as they load, and worker processes inherit them.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
 __version__ = "0.1.0"
 __all__ = ["GeoslideError", "detect", "evaluate", "survey", "train"]
