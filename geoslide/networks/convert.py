@@ -12,6 +12,7 @@ from geoslide.inference.model import Card, Model
 from geoslide.networks.heads import Network
 from geoslide.networks.lp_yolo import LpYolo
 from geoslide.networks.yolox_pro import YoloxPro
+from geoslide.networks.yolox_pro_dino import YoloxProDino
 
 PREFIX = "net."
 
@@ -19,6 +20,8 @@ PREFIX = "net."
 def build(card: Card) -> Network:
     if card.architecture == "lp-yolo":
         return LpYolo(len(card.classes))
+    if card.architecture == "yolox-pro-dino":
+        return YoloxProDino(len(card.classes), card.attention, card.attention_at)
     size = card.architecture.removeprefix("yolox-pro-")
     return YoloxPro(size, len(card.classes), card.attention, card.attention_at)
 

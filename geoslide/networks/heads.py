@@ -17,6 +17,7 @@ class Prediction(NamedTuple):
     logits: Tensor  # [B, N, classes]: IoU-aware scores before the sigmoid
     outline: Tensor  # [B, 1, H/4, W/4]: landslide or not, before the sigmoid
     middle: Tensor  # the neck's stride-16 features, for distillation
+    streams: tuple[Tensor, ...] = ()  # the outlines that `outline` is the mean of, if several
 
 
 class Network(nn.Module):
@@ -27,6 +28,13 @@ class Network(nn.Module):
 
     def backbone(self) -> list[nn.Module]:
         raise NotImplementedError
+
+    def pretrained(self) -> list[nn.Module]:
+        """The parts that come trained, and that training leaves alone."""
+        return []
+
+    def outline_heads(self) -> list[nn.Module]:
+        return [self.outline]
 
 
 class DecoupledHead(nn.Module):

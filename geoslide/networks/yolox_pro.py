@@ -56,9 +56,15 @@ class YoloxPro(Network):
         return [self.focus, self.dark2, self.dark3, self.dark4, self.dark5]
 
     def forward(self, image: Tensor) -> Prediction:
+        return self.predict(*self.early_stages(image))
+
+    def early_stages(self, image: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The backbone's features at strides 4, 8 and 16."""
         c2 = self.dark2(self.focus(image))
         c3 = self.dark3(c2)
-        c4 = self.dark4(c3)
+        return c2, c3, self.dark4(c3)
+
+    def predict(self, c2: Tensor, c3: Tensor, c4: Tensor) -> Prediction:
         l5 = self.lateral5(self.dark5(c4))
         t4 = self.top4(cat(up(l5), c4))
         l4 = self.lateral4(t4)

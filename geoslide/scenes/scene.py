@@ -36,6 +36,11 @@ class Scene:
     driver: str
     files: tuple[str, ...]
 
+    @property
+    def enlargement(self) -> float:
+        """Working pixels to a stored one, along a side."""
+        return math.sqrt(abs(self.stored_transform.determinant / self.grid.transform.determinant))
+
 
 def working_resolution(
     name: str, how: Reading, pixel: float, side: float, model_resolution: float, checked: bool

@@ -45,7 +45,10 @@ class Learner:
     def begin(self, frozen: bool) -> None:
         """Starts a stage. What is frozen keeps its normalisation statistics too."""
         self.net.train().requires_grad_(True)
-        for module in (self.net.backbone() if frozen else []) + ([] if self.outlines else [self.net.outline]):
+        fixed = self.net.pretrained()
+        fixed += self.net.backbone() if frozen else []
+        fixed += [] if self.outlines else self.net.outline_heads()
+        for module in fixed:
             module.eval().requires_grad_(False)
         self.optimiser.zero_grad()
         self.replay = None
@@ -60,7 +63,8 @@ class Learner:
         if self.fused and fused:
             taught = taught + self.fused.loss(prediction, fused, self.outlines)
         if self.outlines:
-            outline = losses.outline_loss(prediction.outline[:, 0].float(), batch.outline, batch.weight)
+            for logits in (prediction.outline, *prediction.streams):
+                outline = outline + losses.outline_loss(logits[:, 0].float(), batch.outline, batch.weight)
         ignored = unlabelled_scars(fused[0], fused[1], batch) if fused else None
         return torch.cat(
             (losses.detection_losses(prediction, batch, self.box_loss, ignored), torch.stack((outline, taught)))

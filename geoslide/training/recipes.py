@@ -27,6 +27,7 @@ class Recipe:
     mosaic: bool = True
     zoom: float = 1.0  # strength of the changes of scale
     colour: float = 1.0  # strength of the colour and texture changes
+    worlds: float = 0.0  # share of views in another season, light or band order, with look-alikes and gaps
     paste: float = 0.0  # share of images that get a landslide pasted in from another
     drop: float = 0.0  # stochastic depth, at the deepest block
     boundary: float = 0.0  # extra weight on the outline between touching landslides

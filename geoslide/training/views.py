@@ -45,6 +45,15 @@ class Subject:
     def tree(self) -> shapely.STRtree:
         return shapely.STRtree(self.shapes)
 
+    @cached_property
+    def chances(self) -> np.ndarray:
+        """Of each landslide to be looked at. Large ones are few, and hold most of the area."""
+        weights = shapely.area(self.example.shapes) ** 0.25
+        return weights / weights.sum()
+
+    def a_landslide(self, rng: np.random.Generator) -> np.ndarray:
+        return rng.choice(self.centres, p=self.chances)
+
     def anywhere(self, rng: np.random.Generator) -> np.ndarray:
         points = rng.uniform(self.extent[:2], self.extent[2:], (32 if self.example.area else 1, 2))
         return points[shapely.contains_xy(self.example.area, *points.T).argmax() if self.example.area else 0]
@@ -92,17 +101,3 @@ def draw(
     area = shapely.area(cut)
     counted, shown = (area >= 30) & (area > 0.1 * shapely.area(shapes)), area > 0
     return View(rgb, cut[shown], subject.classes[rows[shown]], subject.example.outlined[rows[shown]], counted[shown])
-
-
-def recoloured(rgb: np.ndarray, strength: float, rng: np.random.Generator) -> np.ndarray:
-    """Saturation, black level, gamma, gain and haze, as another sensor or day would change them."""
-
-    def change(low: float, high: float, count: int | None = None) -> np.ndarray:
-        return strength * np.asarray(rng.uniform(low, high, count))
-
-    saturation, black, haze = 1 + change(-0.55, 0.5), change(-0.2, 0.12).clip(0), change(-0.25, 0.35).clip(0)
-    gamma, gain = np.exp(change(-0.4, 0.4)), np.exp(change(-0.35, 0.35) + change(-0.1, 0.1, 3))
-    levels = ((np.linspace(0, 1, 256)[:, None] - black) / (1 - black)).clip(0) ** gamma * gain * (1 - haze) + 0.7 * haze
-    table = np.rint(levels.clip(0, 1) * 255).astype(np.uint8)[None]
-    table[0, 0] = 0  # missing data stays black
-    return cv2.LUT(cv2.transform(rgb, np.eye(3) * saturation + (1 - saturation) / 3), table)

@@ -1,0 +1,1 @@
+"""Boxes, windows, shapes and geodesy. No I/O."""
