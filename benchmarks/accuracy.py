@@ -8,14 +8,16 @@ from matplotlib.figure import Figure
 from timing import heading, row
 
 import geoslide
+from geoslide.common.options import ReadOptions
 from geoslide.datasets import load_examples
 from geoslide.evaluation.calibration import reliability
 from geoslide.evaluation.matching import ranked
-from geoslide.inference.model import SHIPPED, load_model
-from geoslide.options import Reading
+from geoslide.geometry.scale import Scale
+from geoslide.models.model import SHIPPED, load_model
 from geoslide.training.finishing import run
 
-data, figure = Path(sys.argv[1]), Figure((10, 3.6), layout="constrained")
+data = Path(sys.argv[1])
+figure = Figure((10, 3.6), layout="constrained")
 scene = data / "scenes/jiuzhaigou.tif"
 modes = {
     "INT8": {"precision": "int8"},
@@ -43,7 +45,7 @@ for name, axes in zip(SHIPPED, figure.subplots(1, 3, sharey=True)):
         figures = (*ap50, np.mean(ap50), whole["F1_at_threshold"], whole["outline_IoU"], whole["calibration_error"])
         alarms = len(geoslide.detect(data / "scenes/namie_no_landslides.tif", model=name, **options))
         row(f"`{name}`", mode, *(f"{value:.3f}" for value in figures), alarms)
-        bins = reliability(*ranked(run(load_model(name), load_examples([scene], Reading(), 1.5), **options)))
+        bins = reliability(*ranked(run(load_model(name), load_examples([scene], ReadOptions(), Scale()), **options)))
         axes.plot(*bins[bins[:, 2] >= 5, :2].T, "o-", label=mode, markersize=4)
     axes.plot((0, 1), (0, 1), ":", color="grey")
     axes.set(title=name, xlabel="Confidence")

@@ -4,11 +4,12 @@ import json
 
 from timing import command, heading, row, warm, whole
 
-from geoslide.inference.devices import gpu_count
+from geoslide.models.devices import gpu_count
 
 
 def run(scenes, peers):
-    side, output = 21360 if gpu_count() else 3540, scenes.work / "out.geojson"
+    side = 21360 if gpu_count() else 3540
+    output = scenes.work / "out.geojson"
     settings = (
         [["--batch", 4, "--threads", 4], ["--batch", 4], []]
         if gpu_count()

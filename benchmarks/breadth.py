@@ -9,10 +9,10 @@ import rasterio
 from timing import command, heading, row
 
 import geoslide
-from geoslide.detections import Detections
-from geoslide.inference.devices import core_count
-from geoslide.inference.model import load_model
-from geoslide.inference.session import Session
+from geoslide.common.process import core_count
+from geoslide.geometry.detections import Detections
+from geoslide.models.model import load_model
+from geoslide.models.session import Session
 
 
 def decoding(path):
@@ -31,7 +31,8 @@ def decoding(path):
 
 def network(path, **options):
     """The network alone, on as many tiles of each size as the job gives it."""
-    shapes, real = {}, Session.run
+    shapes = {}
+    real = Session.run
 
     def noted(self, tiles, threshold):
         shapes[tiles[0].shape] = shapes.get(tiles[0].shape, 0) + len(tiles)
@@ -39,13 +40,11 @@ def network(path, **options):
 
     with (
         mock.patch.object(Session, "run", noted),
-        mock.patch("geoslide.inference.detector.Detector.detections", return_value=Detections()),
+        mock.patch("geoslide.engine.detector.Detector.detections", return_value=Detections()),
     ):
         geoslide.detect(path, **options)
-    session, blanks = (
-        Session(load_model(options.get("model", "default"))),
-        [np.zeros(shape, np.uint8) for shape in shapes],
-    )
+    session = Session(load_model(options.get("model", "default")))
+    blanks = [np.zeros(shape, np.uint8) for shape in shapes]
     tiles = [blank for blank, count in zip(blanks, shapes.values()) for _ in range(count)]
     with ThreadPoolExecutor(2) as pool:  # as the pipeline runs them
         list(pool.map(lambda tile: session.run([tile], 1), tiles[:2]))

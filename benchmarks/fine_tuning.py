@@ -10,7 +10,8 @@ import shapely
 import geoslide
 
 if __name__ == "__main__":
-    scene, model = Path(sys.argv[1], "scenes/atsuma.tif"), Path(sys.argv[2], "atsuma.onnx")
+    scene = Path(sys.argv[1], "scenes/atsuma.tif")
+    model = Path(sys.argv[2], "atsuma.onnx")
     with rasterio.open(scene) as raster:
         left, bottom, right, top = raster.bounds
         middle = (left + right) / 2

@@ -11,13 +11,14 @@ from breadth import decoding
 from timing import heading, row
 
 import geoslide
-from geoslide import boxes as box
-from geoslide import tiling
+from geoslide.common.options import ReadOptions
 from geoslide.datasets import load_examples
-from geoslide.detections import Detections, Finding
-from geoslide.inference.session import Session
-from geoslide.merging import merge_tiles
-from geoslide.options import Reading
+from geoslide.geometry import boxes as box
+from geoslide.geometry import tiling
+from geoslide.geometry.detections import Detections, TileResult
+from geoslide.geometry.scale import Scale
+from geoslide.merging.tiles import merge_tiles
+from geoslide.models.session import Session
 from geoslide.training.recipes import RECIPES
 from geoslide.training.sampler import Sampler
 
@@ -40,7 +41,7 @@ def made_findings(boxes, windows, rng):
     for window, rows in zip(windows, np.split(seen, tile.searchsorted(range(1, len(windows))))):
         cut = box.common(boxes[rows], np.array(window))
         cut = cut[(cut[:, 2:] - cut[:, :2] > 2).all(1)]
-        yield Finding(
+        yield TileResult(
             window,
             Detections(cut, rng.uniform(0.5, 1, len(cut)), np.zeros(len(cut), int), ellipses(cut)),
             shapely.box(*window),
@@ -54,7 +55,8 @@ def scattered(count, side, rng):
 
 def feeding(path, crowded):
     """With a network that costs nothing: it answers with one real tile's result, or with no landslide."""
-    real, answers = Session.run, {}
+    real = Session.run
+    answers = {}
 
     def free(self, tiles, threshold):
         if tiles[0].shape not in answers:
@@ -98,7 +100,7 @@ def run(scenes):
         ("the shared chips", ["landslides/train.json", "landslides/negatives.json"]),
         ("a scene", ["scenes/atsuma.tif"]),
     ):
-        examples = load_examples([scenes.shared / "data" / path for path in datasets], Reading(), 1.5)
+        examples = load_examples([scenes.shared / "data" / path for path in datasets], ReadOptions(), Scale())
         sampler = Sampler(examples, ["landslide"], RECIPES["default"], 0, np.zeros((0, 3)))
         cv2.setNumThreads(0)
         sampler[0, 640]

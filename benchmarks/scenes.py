@@ -11,7 +11,8 @@ from affine import Affine
 
 class Scenes:
     def __init__(self, shared, work):
-        self.shared, self.work = shared, work
+        self.shared = shared
+        self.work = work
 
     def mirrored(self, side, codec="jpeg", source="atsuma"):
         """At 1 m. Atsuma is crowded with landslides, Namie has none, and Jiuzhaigou is three quarters empty."""
@@ -37,10 +38,8 @@ class Scenes:
         return path
 
     def saved_as(self, kind, side):
-        source, path = (
-            self.mirrored(side),
-            self.work / f"{kind}-{side}.{ {'jp2': 'jp2', 'vrt': 'vrt'}.get(kind, 'tif') }",
-        )
+        source = self.mirrored(side)
+        path = self.work / f"{kind}-{side}.{ {'jp2': 'jp2', 'vrt': 'vrt'}.get(kind, 'tif') }"
         if path.exists():
             return path
         if kind == "uint16":
@@ -63,7 +62,8 @@ class Scenes:
 
     def sheets(self, count, side):
         """Abutting sheets of the crowded scene."""
-        folder, across = self.work / f"sheets-{count}-{side}", 32
+        folder = self.work / f"sheets-{count}-{side}"
+        across = 32
         if not folder.exists():
             folder.mkdir()
             with rasterio.open(self.mirrored(across * side)) as scene:

@@ -14,13 +14,13 @@ import numpy as np
 import rasterio
 import shapely
 
-from geoslide import boxes as box
-from geoslide import geodesy
-from geoslide.detections import Pixels
-from geoslide.inference.detector import Detector
-from geoslide.inference.model import load_model
-from geoslide.inference.session import Session
-from geoslide.tiling import Window
+from geoslide.engine.detector import Detector
+from geoslide.geometry import boxes as box
+from geoslide.geometry import geodesy
+from geoslide.geometry.tiling import Window
+from geoslide.models.model import load_model
+from geoslide.models.session import Session
+from geoslide.rasters import Pixels
 
 data = Path(sys.argv[1])
 sys.path.insert(0, str(data.parent / "tools"))
@@ -40,10 +40,8 @@ def detect(image, side):
 
 def slopes(metres):
     with rasterio.open(data / "scenes/jiuzhaigou.tif") as scene:
-        rgb, truth = (
-            scene.read().transpose(1, 2, 0),
-            gpd.read_file(data / "scenes/jiuzhaigou.geojson").to_crs(scene.crs),
-        )
+        rgb = scene.read().transpose(1, 2, 0)
+        truth = gpd.read_file(data / "scenes/jiuzhaigou.geojson").to_crs(scene.crs)
         shapes = shapely.make_valid(geodesy.placed(truth.geometry.to_numpy(), ~scene.transform))
     rng = np.random.default_rng(0)
     for bounds in shapely.bounds(shapes):
@@ -69,7 +67,8 @@ def ap50(examples, sides):
 with rasterio.open(data / "scenes/namie_no_landslides.tif") as scene:
     town = scene.read().transpose(1, 2, 0)
 for metres in (30, 60, 120):
-    sides, pixels = sorted({round(metres / 1.5), 64, 96, 128, 192, 256}), round(metres / 0.47)
+    sides = sorted({round(metres / 1.5), 64, 96, 128, 192, 256})
+    pixels = round(metres / 0.47)
     crops = [town[y : y + pixels, x : x + pixels] for y in range(600, 2400, 300) for x in range(1000, 4000, 300)]
     crops = [crop for crop in crops if crop.any()]
     alarms = {side: sum(int((detect(crop, side)[1] >= model.card.threshold).sum()) for crop in crops) for side in sides}

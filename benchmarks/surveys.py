@@ -8,24 +8,29 @@ import rasterio
 from affine import Affine
 from timing import command, heading, row, whole
 
-ACROSS, SIDE, STEP = 100, 1000, 900  # 10,000 scenes that overlap by a tenth
+ACROSS = 100
+SIDE = 1000
+STEP = 900  # 10,000 scenes that overlap by a tenth
 
 
 def fill(folder, output):
     """Writes the scenes, and a record as if a perfect detector had examined them all."""
     from parts import made_findings, scattered
 
-    from geoslide.inference.model import load_model
-    from geoslide.options import Options
-    from geoslide.pipeline import Job
-    from geoslide.record import recording
-    from geoslide.scenes import open_scene
-    from geoslide.tiling import Window
+    from geoslide.common.options import Options
+    from geoslide.engine.jobs import Job
+    from geoslide.engine.record import recording
+    from geoslide.geometry.tiling import Window
+    from geoslide.models.model import load_model
+    from geoslide.rasters import open_scene
 
     folder.mkdir(exist_ok=True)
-    rng, model, options = np.random.default_rng(0), load_model("default"), Options()
+    rng = np.random.default_rng(0)
+    model = load_model("default")
+    options = Options()
     corners = [(x * STEP, y * STEP) for y in range(ACROSS) for x in range(ACROSS)]
-    windows, count = [Window(x, y, x + SIDE, y + SIDE) for x, y in corners], 0
+    windows = [Window(x, y, x + SIDE, y + SIDE) for x, y in corners]
+    count = 0
     with recording(output, keep=True) as record:
         for (x, y), finding in zip(corners, made_findings(scattered(780_000, ACROSS * STEP, rng), windows, rng)):
             profile = {"width": SIDE, "height": SIDE, "count": 3, "dtype": "uint8", "tiled": True, "sparse_ok": True}

@@ -12,7 +12,8 @@ import shapely
 from affine import Affine
 from shapely import affinity
 
-CRS, TRANSFORM = "EPSG:32648", Affine(1.5, 0, 400_000, 0, -1.5, 3_600_000)
+CRS = "EPSG:32648"
+TRANSFORM = Affine(1.5, 0, 400_000, 0, -1.5, 3_600_000)
 SPACING = 160  # pixels between scars
 
 
@@ -26,7 +27,9 @@ def draw(width: int, height: int, seed: int = 0) -> tuple[np.ndarray, list[shape
 
     forest = np.array([44, 66, 46]) * (1 + 0.22 * noise(2.5, 2.5) + 0.08 * noise(12, 12) + 0.1 * noise(120, 120))
     soil = np.array([172, 158, 138]) * (1 + 0.05 * noise(1.5, 1.5) + 0.08 * noise(3, 14) + 0.06 * noise(15, 15))
-    mask, scars, angles = np.zeros((height, width), np.uint8), [], np.linspace(0, 2 * np.pi, 40, endpoint=False)
+    mask = np.zeros((height, width), np.uint8)
+    scars = []
+    angles = np.linspace(0, 2 * np.pi, 40, endpoint=False)
     for y in range(SPACING // 2, height - SPACING // 3, SPACING):
         for x in range(SPACING // 2, width - SPACING // 3, SPACING):
             radius = 1 + sum(0.22 / k * np.sin(k * angles + rng.uniform(0, 7)) for k in range(2, 9))

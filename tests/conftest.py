@@ -1,10 +1,13 @@
+import geoslide  # noqa: F401 (first, as it turns telemetry off before any test imports a library)
+
+# isort: split
 import cv2
 import numpy as np
 import pytest
 from hypothesis import settings
 from made import drawn, save
 
-from geoslide.inference.session import Candidates, Session
+from geoslide.models.session import Candidates, Session
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")

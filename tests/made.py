@@ -1,19 +1,24 @@
 """Made rasters, and ways to compare what is found on them."""
 
+import subprocess
+import sys
 from functools import cache
+from pathlib import Path
 
 import geopandas as gpd
 import numpy as np
 import rasterio
 import shapely
+from affine import Affine
 from click.testing import CliRunner
 from draw_scene import CRS, TRANSFORM, draw
 
-from geoslide import boxes as box
-from geoslide import geodesy
 from geoslide.cli import cli
-from geoslide.options import Reading
-from geoslide.scenes import Reader, open_scene
+from geoslide.common.options import ReadOptions
+from geoslide.geometry import boxes as box
+from geoslide.geometry import geodesy
+from geoslide.geometry.scale import Scale
+from geoslide.rasters import Reader, open_scene
 
 drawn = cache(draw)
 
@@ -30,6 +35,16 @@ def save(path, pixels, transform=TRANSFORM, crs=CRS, names=None, tags=None, mask
         if mask is not None:
             raster.write_mask(mask)
     return path
+
+
+def sheet(name, x, pixels, shift=0):
+    """A scene that starts `x` pixels to the east, and is out of register by `shift` metres."""
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
+    return save(name, pixels, Affine.translation(shift, 0) @ TRANSFORM @ Affine.translation(x, 0))
+
+
+def coverage(path="region.gpkg"):
+    return gpd.read_file(path, layer="coverage").set_index("scene")
 
 
 def on_map(shapes, **columns):
@@ -50,20 +65,26 @@ def in_pixels(frame):
 
 def assert_finds(frame, scars, iou=0.5):
     """Each scar once, and nothing else."""
-    found, truth = np.reshape(in_pixels(frame), (-1, 4)), shapely.bounds(scars)
+    found = np.reshape(in_pixels(frame), (-1, 4))
+    truth = shapely.bounds(scars)
     a, b = box.touching(truth, found)
     assert sorted(a[box.iou(truth[a], found[b]) >= iou]) == list(range(len(scars)))
     assert len(found) == len(scars)
 
 
 def read_whole(path, **how):
-    scene = open_scene(path, Reading(**how))
+    scene = open_scene(path, ReadOptions(**how), Scale())
     with Reader(scene) as reader:
         return reader.read(scene.grid.window)
 
 
 def run(*arguments):
     return CliRunner().invoke(cli, list(map(str, arguments)), catch_exceptions=False)
+
+
+def command(*arguments):
+    """As `run`, in a process of its own."""
+    return subprocess.run([sys.executable, "-m", "geoslide", *map(str, arguments)], capture_output=True, text=True)
 
 
 def assert_refused(result, *words, status=1):

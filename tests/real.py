@@ -47,9 +47,11 @@ def cut_into_sheets(source, folder, count, overlap, other_crs):
     """`count` by `count` sheets, every other one in `other_crs`."""
     folder.mkdir(exist_ok=True)
     with rasterio.open(source) as scene:
-        width, height = -(-scene.width // count), -(-scene.height // count)
+        width = -(-scene.width // count)
+        height = -(-scene.height // count)
         for number in range(count * count):
-            x, y = number % count * width, number // count * height
+            x = number % count * width
+            y = number // count * height
             window = Window(x, y, width + overlap, height + overlap).intersection(
                 Window(0, 0, scene.width, scene.height)
             )

@@ -12,7 +12,7 @@ from affine import Affine
 from made import CRS, assert_finds, assert_refused, drawn, in_pixels, marked, on_map, run, save
 
 import geoslide
-from geoslide.inference.session import Session
+from geoslide.models.session import Session
 
 FIELDS = ["id", "class", "confidence", "area_m2", "length_m", "width_m", "lon", "lat", "scene", "model", "geometry"]
 
@@ -74,7 +74,8 @@ def test_a_mark_lands_in_its_true_place_with_its_true_area(stand_in, crs, transf
     path = save("mark.tif", marked(1100, 900, (900, 700, 1020, 760)), transform, crs)
     found = geoslide.detect(path, tile=256)
     (row,) = found.itertuples()
-    stored, working = abs(transform.determinant) ** 0.5, found.attrs["resolution_m"]
+    stored = abs(transform.determinant) ** 0.5
+    working = found.attrs["resolution_m"]
     lon, lat = pyproj.Transformer.from_crs(crs, 4326, always_xy=True).transform(*np.transpose(corners))
     area = abs(pyproj.Geod(ellps="WGS84").polygon_area_perimeter(lon, lat)[0])
     metres = (area / (120 * 60)) ** 0.5
@@ -100,7 +101,8 @@ def test_outlines_never_count_ground_twice(scene):
 
 def test_tiles_without_data_are_skipped(stand_in):
     pixels = marked(2000, 2000, (50, 50, 90, 90))
-    pixels[150:], pixels[:, 150:] = 0, 0
+    pixels[150:] = 0
+    pixels[:, 150:] = 0
     found = geoslide.detect(save("corner.tif", pixels), tile=256, overlap=64)
     assert stand_in == [(160, 160, 3)]
     assert found.attrs["examined_km2"] == pytest.approx(0.225**2, rel=0.03)
@@ -168,7 +170,8 @@ def test_bad_usage_exits_with_2(scene, option):
 
 
 def test_ctrl_c_keeps_the_old_output_and_the_finished_blocks(stand_in, monkeypatch):
-    path, finish = save("tall.tif", marked(200, 9000, (50, 8800, 90, 8850))), Session.run
+    path = save("tall.tif", marked(200, 9000, (50, 8800, 90, 8850)))
+    finish = Session.run
     Path("out.geojson").write_text("old")
 
     def interrupted(self, tiles, threshold):

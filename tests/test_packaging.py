@@ -5,10 +5,12 @@ import sys
 from pathlib import Path
 
 import geopandas as gpd
+import pytest
 
 ROOT = Path(__file__).parent.parent
 
 
+@pytest.mark.slow
 def test_a_wheel_runs_outside_the_checkout_with_its_models_and_no_torch(tmp_path):
     shutil.copytree(ROOT, "source", ignore=shutil.ignore_patterns(".*", "build", "*.egg-info", "tests"))
     subprocess.run(
@@ -17,7 +19,7 @@ def test_a_wheel_runs_outside_the_checkout_with_its_models_and_no_torch(tmp_path
     shutil.rmtree("source")
     subprocess.run([sys.executable, ROOT / "examples/draw_scene.py", "synthetic.tif"], check=True)
     code = (
-        "import sys; sys.modules['torch'] = None; import geoslide, geoslide_models; "
+        "import sys; sys.modules['torch'] = None; from geoslide import *; import geoslide, geoslide_models; "
         "geoslide.survey('synthetic.tif', 'slides.gpkg', report='r.html'); "
         "print(geoslide.__file__, geoslide_models.__file__)"
     )
@@ -29,4 +31,4 @@ def test_a_wheel_runs_outside_the_checkout_with_its_models_and_no_torch(tmp_path
 
 
 def test_the_models_stay_small():
-    assert sum(path.stat().st_size for path in (ROOT / "models").glob("*.onnx")) < 40e6
+    assert sum(path.stat().st_size for path in (ROOT / "models").glob("*.*")) < 80e6

@@ -12,12 +12,13 @@ from made import assert_refused, run, save
 from real import DATA, JIUZHAIGOU, ap50, cut_into_sheets, independent_scores, needs_data, warped
 
 import geoslide
-from geoslide.inference import detector, fusion
-from geoslide.inference.model import SHIPPED, load_model
-from geoslide.options import Reading
-from geoslide.scenes import open_scene
+from geoslide.common.options import ReadOptions
+from geoslide.engine import detector, fusion
+from geoslide.geometry.scale import Scale
+from geoslide.models.model import SHIPPED, load_model
+from geoslide.rasters import open_scene
 
-pytestmark = needs_data
+pytestmark = [needs_data, pytest.mark.slow]
 INDEX = list(csv.DictReader((DATA / "rasters/index.csv").read_text().splitlines())) if DATA.exists() else []
 
 
@@ -49,12 +50,10 @@ def test_other_models(model, baseline):
 @pytest.mark.parametrize("kind", ["uint16", "float", "south-up", "rotated", "degrees", "mercator", "0.3 m"])
 def test_the_scene_saved_another_way(whole, kind):
     with rasterio.open(JIUZHAIGOU) as scene:
-        rgb, valid, transform, crs = (
-            scene.read().transpose(1, 2, 0),
-            scene.dataset_mask() > 0,
-            scene.transform,
-            scene.crs,
-        )
+        rgb = scene.read().transpose(1, 2, 0)
+        valid = scene.dataset_mask() > 0
+        transform = scene.transform
+        crs = scene.crs
     height, width = valid.shape
     if kind == "uint16":
         save(
@@ -102,7 +101,8 @@ def test_the_scene_cut_into_a_survey(whole, tmp_path, overlap):
 
 @pytest.mark.parametrize("row", INDEX, ids=lambda row: row["file"])
 def test_rasters_as_users_have_them(row):
-    path, options = DATA / "rasters" / row["file"], row["runs_with"].split()
+    path = DATA / "rasters" / row["file"]
+    options = row["runs_with"].split()
     if row["by_default"] == "refuse":
         result = run("detect", path, "-o", "out.gpkg")
         assert_refused(result)
@@ -110,9 +110,11 @@ def test_rasters_as_users_have_them(row):
     if row["by_default"] == "run" or options:
         assert run("detect", path, "-o", "out.gpkg", *options).exit_code == 0
         assert gpd.read_file("out.gpkg").is_valid.all()
-        scene = open_scene(path, Reading(**{key[2:]: value for key, value in zip(options[::2], options[1::2])}))
-        assert ",".join(map(str, scene.source.bands)) == row["rgb_bands"]
-        assert scene.pixel_m == (pytest.approx(float(row["pixel_m"]), rel=0.01) if row["pixel_m"] else None)
+        scene = open_scene(
+            path, ReadOptions(**{key[2:]: value for key, value in zip(options[::2], options[1::2])}), Scale()
+        )
+        assert ",".join(map(str, scene.delivery.band_numbers)) == row["rgb_bands"]
+        assert scene.delivery.pixel_m == (pytest.approx(float(row["pixel_m"]), rel=0.01) if row["pixel_m"] else None)
 
 
 def test_evaluate_agrees_with_the_independent_scorer_and_confidence_is_calibrated():
@@ -130,10 +132,8 @@ def test_evaluate_agrees_with_the_independent_scorer_and_confidence_is_calibrate
 
 @pytest.mark.parametrize("name", SHIPPED)
 def test_the_scores_in_a_model_file_are_evaluates(name):
-    scores, card = (
-        geoslide.evaluate(DATA / "landslides/val.json", model=name, device="cpu")["by_source"],
-        load_model(name).card,
-    )
+    scores = geoslide.evaluate(DATA / "landslides/val.json", model=name, device="cpu")["by_source"]
+    card = load_model(name).card
     assert scores["bijie"]["AP50"] == pytest.approx(card.scores["bijie"], abs=0.03)
 
 

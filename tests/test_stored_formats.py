@@ -7,20 +7,22 @@ import struct
 from contextlib import closing
 from pathlib import Path
 
+import geopandas as gpd
 import onnx
+import pytest
 import shapely
-from made import in_pixels, marked, save
+from affine import Affine
+from made import TRANSFORM, command, in_pixels, marked, save
+from served import etag, serving
 
 import geoslide
-from geoslide.inference.model import load_model
+from geoslide.models.model import load_model
 
 
-def model_of_format_1():
-    proto, card = (
-        load_model("yolox-pro-nano").proto,
-        {"format": 1, "architecture": "yolox-pro-nano", "classes": ["scar"]},
-    )
-    card |= {"attention": "ca", "attention_at": "dark2", "resolution": 1.5, "threshold": 0.5, "outlines": True}
+def model_of_format_1(resolution=1.5):
+    proto = load_model("yolox-pro-nano").proto
+    card = {"format": 1, "architecture": "yolox-pro-nano", "classes": ["scar"]}
+    card |= {"attention": "ca", "attention_at": "dark2", "resolution": resolution, "threshold": 0.5, "outlines": True}
     card |= {"calibration": {"single": [3, -0.6]}, "scores": {}, "credits": "", "ranges": {}}
     onnx.helper.set_model_props(proto, {"geoslide": json.dumps(card)})
     onnx.save(proto, "old.onnx")
@@ -31,9 +33,7 @@ def test_a_model_of_format_1(scene):
     assert geoslide.detect(scene, model=model_of_format_1())["class"].tolist() == ["scar"] * 12
 
 
-def test_a_record_of_format_1(tmp_path, stand_in):
-    scene, model = save(tmp_path / "a.tif", marked(200, 100)), model_of_format_1()
-    files = [[str(scene), [scene.stat().st_size, scene.stat().st_mtime_ns, scene.stat().st_ctime_ns]]]
+def record_of_format_1(files, model):
     reading = [files, [1, 2, 3], [0, 0, 200, 100], [1.5, 0.0, 400_000.0, 0.0, -1.5, 3_600_000.0]]
     job = [
         reading,
@@ -50,7 +50,32 @@ def test_a_record_of_format_1(tmp_path, stand_in):
             "INSERT INTO tiles VALUES (?, 0, 0, 200, 100, '', ?, ?, ?)",
             (hashlib.sha256(json.dumps(job).encode()).hexdigest(), *row),
         )
+
+
+def test_a_record_of_format_1(tmp_path, stand_in):
+    scene = save(tmp_path / "a.tif", marked(200, 100))
+    model = model_of_format_1()
+    files = [[str(scene), [scene.stat().st_size, scene.stat().st_mtime_ns, scene.stat().st_ctime_ns]]]
+    record_of_format_1(files, model)
     found = geoslide.survey(scene, "region.gpkg", model=model)
     assert in_pixels(found) == [[10, 20, 50, 60]]
     assert round(found["area_m2"][0], -1) == 1800
     assert not stand_in
+
+
+@pytest.mark.parametrize(("resolution", "pixel", "working"), [(1.5, 10, 5), (10, 10, 10), (10, 3, 10), (30, 30, 30)])
+def test_a_model_of_format_1_runs_at_the_scale_that_it_learnt(stand_in, resolution, pixel, working):
+    scene = save("a.tif", marked(600, 600), TRANSFORM @ Affine.scale(pixel / 1.5))
+    found = geoslide.detect(scene, model=model_of_format_1(resolution))
+    assert found.attrs["resolution_m"] == pytest.approx(working, rel=0.02)
+
+
+@pytest.mark.slow
+def test_a_record_of_format_1_under_a_signed_address():
+    save("a.tif", marked(200, 100))
+    with serving(".") as server:
+        address = f"{server.url}/a.tif?sig=one"
+        record_of_format_1([[address, etag("a.tif")], [f"/vsicurl/{address}", etag("a.tif")]], model_of_format_1())
+        for signed in (address, address.replace("one", "two")):
+            assert "Running" not in command("survey", signed, "-o", "region.gpkg", "--model", "old.onnx").stderr
+    assert in_pixels(gpd.read_file("region.gpkg")) == [[10, 20, 50, 60]]

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from geoslide import tiling
+from geoslide.geometry import tiling
 
 sides = st.integers(1, 30_000)
 

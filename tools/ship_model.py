@@ -10,10 +10,11 @@ from pathlib import Path
 from safetensors.torch import load_file
 
 import geoslide
+from geoslide.common.options import ReadOptions
 from geoslide.datasets import load_examples
-from geoslide.inference.model import Card, load_model
+from geoslide.geometry.scale import Scale
+from geoslide.models.model import Card, load_model
 from geoslide.networks.convert import to_model
-from geoslide.options import Reading
 from geoslide.training.finishing import amended, finish
 
 CREDITS = (
@@ -23,9 +24,12 @@ CREDITS = (
 )
 
 weights, data = map(Path, sys.argv[1:])
-name, path = weights.stem, Path(__file__).parent.parent / "models" / f"{weights.stem}.onnx"
+name = weights.stem
+path = Path(__file__).parent.parent / "models" / f"{weights.stem}.onnx"
 model = load_model(weights) if weights.suffix == ".onnx" else to_model(load_file(weights), Card(name), name)
-training, validation = (load_examples([data / f"landslides/{part}.json"], Reading(), 1.5) for part in ("train", "val"))
+training, validation = (
+    load_examples([data / f"landslides/{part}.json"], ReadOptions(), Scale()) for part in ("train", "val")
+)
 model = amended(finish(model, training, validation, "cpu"), credits=CREDITS)
 
 scores = geoslide.evaluate(data / "landslides/val.json", model=model, device="cpu")["by_source"]

@@ -8,7 +8,8 @@ import click
 
 from geoslide import __version__
 from geoslide.cli import detect, evaluate, export, info, models, survey, train
-from geoslide.errors import GeoslideError, UsageError
+from geoslide.common.addresses import printable
+from geoslide.common.errors import GeoslideError, UsageError
 
 
 class Messages(logging.Handler):
@@ -16,19 +17,24 @@ class Messages(logging.Handler):
         from tqdm import tqdm
 
         with tqdm.external_write_mode():  # above the progress bar
-            click.echo(record.getMessage(), err=True)
+            click.echo(printable(record.getMessage()), err=True)
 
 
 class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         log = logging.getLogger("geoslide")
-        log.addHandler(handler := Messages())
+        handler = Messages()
+        log.addHandler(handler)
         log.setLevel(logging.INFO)
         try:
             return super().invoke(ctx)
         except GeoslideError as error:
             failure = click.UsageError if isinstance(error, UsageError) else click.ClickException
             raise failure(str(error)) from None
+        except click.UsageError as error:
+            if printable(error.message) == error.message:
+                raise
+            raise click.UsageError(printable(error.message), error.ctx) from None  # it quotes an address
         except KeyboardInterrupt:
             raise click.ClickException("Interrupted. Run the same command again to carry on.") from None
         finally:

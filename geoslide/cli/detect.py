@@ -18,6 +18,7 @@ def command(scene: str, output: str, **options: Any) -> None:
     geoslide detect scene.tif -o slides.geojson
     geoslide detect scene.tif -o slides.gpkg --geometry outline --preview look.png
     """
-    frame = geoslide.detect(scene, output, **options)
+    with shared.working():
+        frame = geoslide.detect(scene, output, **options)
     if not options["quiet"]:
         click.echo(shared.summary(frame, output), err=True)

@@ -6,7 +6,13 @@ import click
 import geoslide
 from geoslide.cli import shared
 
-LABELS = {"outline_IoU": "outline IoU", "false_alarms_per_km2": "false alarms/km²", "area_km2": "area, km²"}
+LABELS = {
+    "false_alarms_per_km2": "false alarms/km²",
+    "area_km2": "examined, km²",
+    "mapped_km2": "mapped, km²",
+    "found_km2": "found, km²",
+    "false_km2": "false, km²",
+}
 
 
 @click.command("evaluate")
@@ -23,16 +29,43 @@ def command(source: str, as_json: bool, **options: Any) -> None:
     geoslide evaluate slides.geojson --truth inventory.shp --aoi mapped.geojson
     geoslide evaluate labels.json --model mine.onnx --json
     """
-    scores = geoslide.evaluate(source, **options)
+    with shared.working():
+        scores = geoslide.evaluate(source, **options)
     if as_json:
         click.echo(json.dumps(scores))
         return
+    click.echo("\n".join(in_words(scores)) + "\n")
     columns = {"all": scores, **scores.pop("by_source", {})}
     width = max(10, *(len(name) + 2 for name in columns))
     click.echo(" " * 22 + "".join(f"{name:>{width}}" for name in columns))
     for key in scores:
-        cells = (
-            "-" if (n := column[key]) is None else f"{n:.3f}" if isinstance(n, float) else n
-            for column in columns.values()
+        cells = "".join(f"{cell(column[key]):>{width}}" for column in columns.values())
+        click.echo(f"{LABELS.get(key, key.replace('_', ' ')):<22}{cells}")
+
+
+def cell(value: float | None) -> str:
+    if value is None:
+        return "-"
+    return f"{value:.3f}" if isinstance(value, float) else str(value)
+
+
+def in_words(scores: dict[str, Any]) -> list[str]:
+    at = f" at confidence {scores['threshold']:g}" if scores["threshold"] else ""
+    lines = [
+        f"Of {shared.counted(scores['landslides'], 'mapped landslide')}, {scores['hits']:,} were found{at} and "
+        f"{scores['misses']:,} missed, with {shared.counted(scores['false_alarms'], 'false alarm')}."
+    ]
+    if scores["area_F1"] is not None:
+        false_share = 1 - scores["area_precision"] if scores["hits"] + scores["false_alarms"] else 0
+        lines.append(
+            f"By area, {scores['area_recall']:.0%} of the mapped ground was found, and {false_share:.0%} of the "
+            f"outlined ground is false (area F1 {scores['area_F1']:.2f})."
         )
-        click.echo(f"{LABELS.get(key, key.replace('_', ' ')):<22}" + "".join(f"{cell:>{width}}" for cell in cells))
+    if scores["mapped_km2"] is not None:
+        lines.append(
+            f"That is {shared.area(scores['found_km2'] * 1e6)} found of {shared.area(scores['mapped_km2'] * 1e6)} "
+            f"mapped, and {shared.area(scores['false_km2'] * 1e6)} false."
+        )
+    elif scores["area_F1"] is None and scores["landslides"]:
+        lines.append("Scores by area need outlines on both sides: detect with --geometry outline.")
+    return lines

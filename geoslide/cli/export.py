@@ -12,11 +12,12 @@ from geoslide.cli import shared
 @shared.overwrite
 def command(model: str, output: Path, target: str, overwrite: bool) -> None:
     """Write a model for QGIS's Deepness plugin."""
-    from geoslide.files import check_writable, replacing
-    from geoslide.inference.deepness import for_deepness
-    from geoslide.inference.model import load_model
+    from geoslide.common.files import check_not_inputs, check_writable, replacing
+    from geoslide.models.deepness import for_deepness
+    from geoslide.models.model import load_model, model_path
 
     check_writable(output, (".onnx",), overwrite)
-    with replacing(output) as staged:
+    check_not_inputs([output], [model_path(model)])
+    with replacing(output, overwrite) as staged:
         staged.write_bytes(for_deepness(load_model(model)).SerializeToString())
     click.echo(f"Wrote {output}. In Deepness, choose it as the model and press 'Load default parameters'.", err=True)

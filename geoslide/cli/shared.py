@@ -1,12 +1,15 @@
 """Options and wording that several commands use."""
 
 import logging
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from geoslide.options import GEOMETRIES, OVERLAP, PRECISIONS, TILE, TILINGS
+from geoslide.common.options import GEOMETRIES, OVERLAP, PRECISIONS, TILE, TILINGS
+from geoslide.common.process import core_count, tune
 
 if TYPE_CHECKING:
     import geopandas as gpd
@@ -59,20 +62,34 @@ detecting = together(
 )
 
 
+@contextmanager
+def working() -> Iterator[None]:
+    """The process is the command's own, so it is tuned; and stdout is for results alone, whatever libraries print."""
+    tune(core_count())
+    with redirect_stdout(sys.stderr):
+        yield
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
+def area(m2: float) -> str:
+    return f"{m2 / 1e6:,.2f} km²" if m2 >= 1e5 else f"{m2:,.0f} m²"
+
+
 def summary(frame: "gpd.GeoDataFrame", output: str) -> str:
-    examined, resolution, area = frame.attrs["examined_km2"], frame.attrs["resolution_m"], frame["area_m2"].sum()
+    examined = frame.attrs["examined_km2"]
+    resolution = frame.attrs["resolution_m"]
+    count = counted(len(frame), "landslide")
     if not frame.attrs["has_data"]:
         return f"Wrote {output}, which is empty."
     if examined is None:
-        return f"{counted(len(frame), 'landslide')}, in the photo's pixel coordinates. Wrote {output}."
-    covering = f", covering {area / 1e6:,.2f} km²," if area >= 1e5 else f", covering {area:,.0f} m²," if area else ""
+        return f"{count}, in the photo's pixel coordinates. Wrote {output}."
+    covered = frame["area_m2"].sum()
+    covering = f", covering {area(covered)}," if covered else ""
     return (
-        f"{counted(len(frame), 'landslide')}{covering} in {examined:,.{2 if examined >= 0.1 else 5}f} km² examined. "
-        f"Wrote {output}.\n"
+        f"{count}{covering} in {examined:,.{2 if examined >= 0.1 else 5}f} km² examined. Wrote {output}.\n"
         f"At {resolution:.3g} m a pixel, the smallest landslide that can show is about "
         f"{SMALLEST_PIXELS * resolution:,.{0 if resolution > 0.5 else 1}f} m across."
     )

@@ -20,7 +20,8 @@ def command(scenes: tuple[str, ...], output: str, **options: Any) -> None:
     \b
     geoslide survey imagery/ -o region.gpkg --report report.html
     """
-    frame = geoslide.survey(scenes, output, **options)
+    with shared.working():
+        frame = geoslide.survey(scenes, output, **options)
     if not options["quiet"]:
         click.echo(shared.summary(frame, output), err=True)
     if failed := frame.attrs["failed"]:

@@ -35,4 +35,5 @@ def command(datasets: tuple[str, ...], output: str, **options: Any) -> None:
     \b
     geoslide train scene.tif --truth inventory.shp --aoi mapped.geojson -o mine.onnx --minutes 10
     """
-    geoslide.train(datasets, output, **options)
+    with shared.working():
+        geoslide.train(datasets, output, **options)

@@ -10,16 +10,17 @@ import numpy as np
 import shapely
 from affine import Affine
 
-from geoslide import geodesy
+from geoslide.common.errors import GeoslideError
+from geoslide.common.files import PathLike
+from geoslide.common.options import ReadOptions
 from geoslide.datasets import labels
 from geoslide.datasets.labels import Label, Picture
 from geoslide.datasets.layout import contents
-from geoslide.errors import GeoslideError
-from geoslide.files import PathLike
+from geoslide.geometry import geodesy
+from geoslide.geometry.scale import Scale
 from geoslide.inventory import reading
-from geoslide.inventory.placing import onto_scene
-from geoslide.options import Reading
-from geoslide.scenes import Scene, open_scene
+from geoslide.rasters import Scene, open_scene
+from geoslide.rasters.placing import onto_scene
 
 log = logging.getLogger(__name__)
 NAMED = 10  # bad labels of each kind that are named
@@ -33,6 +34,11 @@ class Example:
     outlined: np.ndarray
     area: shapely.Geometry | None = None  # the part that was mapped, if not all
     source: str = ""
+    label_files: tuple[PathLike, ...] = ()
+
+    @property
+    def files(self) -> tuple[PathLike, ...]:
+        return *self.scene.delivery.files, *self.label_files
 
     @property
     def ground(self) -> shapely.Geometry:
@@ -49,25 +55,33 @@ class Example:
 
 def load_examples(
     datasets: Sequence[PathLike],
-    how: Reading,
-    resolution: float,
+    options: ReadOptions,
+    scale: Scale,
     truth: reading.Layer | None = None,
     aoi: reading.Layer | None = None,
 ) -> list[Example]:
     """Names the bad labels and leaves them out."""
-    mapped, examples = reading.read_aoi(aoi), []
+    mapped = reading.read_aoi(aoi)
+    examples = []
     bad: dict[str, list[str]] = {"have no area": [], "lie outside their image or scene": []}
-    placed, layers = set[str](), dict[str, gpd.GeoDataFrame]()
+    placed = set[str]()
+    layers = dict[str, gpd.GeoDataFrame]()
     for entry in (entry for dataset in datasets for entry in contents(Path(dataset), truth)):
         if isinstance(entry, Picture):
-            scene = open_scene(entry.path, how, resolution, entry.pixel_m)
-            found, source = from_picture(entry, scene), entry.source
+            scene = open_scene(entry.path, options, scale, entry.pixel_m)
+            found = from_picture(entry, scene)
+            source = entry.source
+            files = entry.label_files
         else:
-            scene, name = open_scene(entry[0], how, resolution), reading.label(entry[1])
+            scene = open_scene(entry[0], options, scale)
+            name = reading.label(entry[1])
             if name not in layers:
                 layers[name] = reading.read_layer(entry[1])
-            found, source = from_inventory(layers[name], Path(name).name, scene), ""
-        good, frame = [], shapely.box(*scene.grid.window)
+            found = from_inventory(layers[name], Path(name).name, scene)
+            source = ""
+            files = (entry[1],) if isinstance(entry[1], Path) else ()
+        good = []
+        frame = shapely.box(*scene.grid.window)
         for label in found:
             if label.shape is None or (
                 label.shape.area and not (shape := label.shape.intersection(frame).buffer(0)).area
@@ -80,8 +94,10 @@ def load_examples(
                 placed.update([] if isinstance(entry, Picture) else [label.name])
         good.sort(key=lambda label: np.round(label.shape.bounds, 2).tolist())  # the same order from any format
         shapes, kinds, outlined = (np.array([row[k] for row in good], t) for k, t in enumerate((object, object, bool)))
-        example = Example(scene, shapes, kinds, outlined, source=source)
-        examples.append(example if mapped is None else example.within(shapely.union_all(onto_scene(mapped, scene))))
+        example = Example(scene, shapes, kinds, outlined, source=source, label_files=files)
+        examples.append(
+            example if mapped is None else example.within(shapely.union_all(onto_scene(mapped, scene.footprint)))
+        )
 
     for fault, names in bad.items():
         if names := [name for name in dict.fromkeys(names) if name not in placed]:
@@ -98,15 +114,15 @@ def load_examples(
 
 def from_picture(picture: Picture, scene: Scene) -> list[Label]:
     """A resized copy of the labelled image will do, but not one of another shape."""
-    scale = np.divide(scene.stored_size, picture.size or scene.stored_size)
+    scale = np.divide(scene.delivery.size, picture.size or scene.delivery.size)
     if picture.size != (1, 1) and abs(scale[0] / scale[1] - 1) > 0.02:
         raise GeoslideError(
             "{} is {} x {} pixels, but was labelled as {:.0f} x {:.0f}. ".format(
-                scene.name, *scene.stored_size, *picture.size or ()
+                scene.name, *scene.delivery.size, *picture.size or ()
             )
             + "If the labelling tool turned it by its EXIF tag, save it turned."
         )
-    transform = ~scene.grid.transform @ scene.stored_transform @ Affine.scale(*scale)
+    transform = ~scene.grid.transform @ scene.delivery.transform @ Affine.scale(*scale)
     return [label._replace(shape=geodesy.placed(label.shape, transform)) for label in picture.labels]
 
 
@@ -114,7 +130,8 @@ def from_inventory(frame: gpd.GeoDataFrame, name: str, scene: Scene) -> list[Lab
     """A shape of None lies outside the scene."""
     if frame.empty:
         return []
-    shapes, boxes = onto_scene(frame.geometry, scene), labels.is_box(frame.geometry.to_numpy())
+    shapes = onto_scene(frame.geometry, scene.footprint)
+    boxes = labels.is_box(frame.geometry.to_numpy())
     shapes[shapely.is_empty(shapes)] = None
     return [
         Label(*row)

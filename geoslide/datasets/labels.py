@@ -15,8 +15,8 @@ import rasterio.features
 import shapely
 import yaml
 
-from geoslide.errors import GeoslideError, cause
-from geoslide.scenes import gdal
+from geoslide.common.errors import GeoslideError, cause
+from geoslide.rasters import gdal
 
 DEFAULT_CLASS = "landslide"
 
@@ -34,6 +34,7 @@ class Picture(NamedTuple):
     size: tuple[float, float] | None = None  # of the image that was labelled; (1, 1) for fractions
     pixel_m: float | None = None
     source: str = ""
+    label_files: tuple[Path, ...] = ()
 
 
 @contextmanager
@@ -65,7 +66,8 @@ def traced(mask: np.ndarray) -> list[tuple[shapely.Geometry, int]]:
 
 def read_coco(path: Path) -> list[Picture]:
     with parsing(path, "COCO JSON"):
-        coco, labels = json.loads(path.read_bytes()), defaultdict(list)
+        coco = json.loads(path.read_bytes())
+        labels = defaultdict(list)
         kinds = {category["id"]: str(category["name"] or "") for category in coco.get("categories", [])}
         for number, entry in enumerate(coco.get("annotations", []), 1):
             if isinstance(outline := entry.get("segmentation"), dict):
@@ -98,7 +100,8 @@ def read_coco(path: Path) -> list[Picture]:
 
 
 def coco_image(path: Path, name: str) -> Path:
-    name, above = name.replace("\\", "/"), path.absolute().parent.parent
+    name = name.replace("\\", "/")
+    above = path.absolute().parent.parent
     folders = (
         path.parent,
         path.parent / "images",
@@ -111,7 +114,8 @@ def coco_image(path: Path, name: str) -> Path:
 
 def read_voc(path: Path, image: Path) -> Picture:
     with parsing(path, "Pascal VOC XML"):
-        root, labels = ElementTree.fromstring(path.read_bytes()), []
+        root = ElementTree.fromstring(path.read_bytes())
+        labels = []
         for number, entry in enumerate(root.iter("object"), 1):
             corners = [float(entry.findtext(f"bndbox/{key}", "")) for key in ("xmin", "ymin", "xmax", "ymax")]
             labels.append(
@@ -158,12 +162,13 @@ def read_mask(path: Path, image: Path, kinds: Sequence[str]) -> Picture:
                 [1, 2, 3] if dataset.count > 2 else [1], masked=dataset.nodata is not None and dataset.nodata < 0
             )
         )
-    mask, kinds = np.ma.filled(mask, 0).max(0), [kind for kind in kinds if kind.strip("_") != "background"]
+    mask = np.ma.filled(mask, 0).max(0)
+    kinds = [kind for kind in kinds if kind.strip("_") != "background"]
     if mask.max() > 127:  # white on black, perhaps smoothed or compressed
         mask = mask > 127
     named = [(shape, kinds[value - 1] if value <= len(kinds) else "") for shape, value in traced(mask)]
     labels = [Label(shape, kind, True, f"{path.name}, patch {number}") for number, (shape, kind) in enumerate(named, 1)]
-    return Picture(image, labels, mask.shape[::-1])
+    return Picture(image, labels, mask.shape[::-1], label_files=(path,))
 
 
 def is_box(shapes: np.ndarray) -> np.ndarray:

@@ -5,19 +5,19 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
+from geoslide.common.errors import GeoslideError
 from geoslide.datasets import labels
 from geoslide.datasets.labels import Picture
-from geoslide.errors import GeoslideError
 from geoslide.inventory import reading
-from geoslide.scenes.finding import files_in, is_raster
+from geoslide.rasters.finding import files_in, is_raster
 
 MASK_FOLDERS = {"mask", "masks", "label", "labels", "annotations", "gt", "segmentationclass"}
 MASK_ENDING = re.compile(r"[_.-](mask|label|gt)$", re.IGNORECASE)
 CLASS_LISTS = ("classes.txt", "data.yaml", "dataset.yaml", "data.yml")
-Scenery = tuple[Path, reading.Layer]  # a scene and its inventory
+SceneWithInventory = tuple[Path, reading.Layer]  # a scene and its inventory
 
 
-def contents(path: Path, truth: reading.Layer | None) -> Iterator[Picture | Scenery]:
+def contents(path: Path, truth: reading.Layer | None) -> Iterator[Picture | SceneWithInventory]:
     if not path.exists():
         raise GeoslideError(f"There is no file or folder {path}. Check the path.")
     if path.suffix.lower() == ".json":
@@ -26,12 +26,11 @@ def contents(path: Path, truth: reading.Layer | None) -> Iterator[Picture | Scen
     if path.suffix.lower() in (".yaml", ".yml"):
         path = path.parent
     if path.is_dir():
-        root, files = path, files_in(path)
+        root = path
+        files = files_in(path)
     else:
-        root, files = (
-            path.parent,
-            [file for file in sorted(path.parent.iterdir()) if stem(file) == stem(path) or file.name in CLASS_LISTS],
-        )
+        root = path.parent
+        files = [file for file in sorted(path.parent.iterdir()) if stem(file) == stem(path) or file.name in CLASS_LISTS]
     masks = {file for file in files if is_raster(file) and is_mask(file.relative_to(root))}
     images = [path] if is_raster(path) else [file for file in files if is_raster(file) and file not in masks]
     if truth is not None and images:

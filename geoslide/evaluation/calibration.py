@@ -4,12 +4,13 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import logit
 
-FAINT = 0.1  # detections below this are so many, and so surely wrong, that they would swamp the rest
+LOWEST_FITTED = 0.1  # detections below this are so many, and so surely wrong, that they would swamp the rest
 
 
 def fit(scores: np.ndarray, hits: np.ndarray) -> list[float]:
     """Slope and offset on the logit (Platt scaling). With few detections, they stay near 1 and 0."""
-    x, hits = logit(scores[scores >= FAINT].clip(max=1 - 1e-6)), hits[scores >= FAINT]
+    x = logit(scores[scores >= LOWEST_FITTED].clip(max=1 - 1e-6))
+    hits = hits[scores >= LOWEST_FITTED]
 
     def loss(line: np.ndarray) -> float:
         z = line[0] * x + line[1]
@@ -23,7 +24,7 @@ def reliability(scores: np.ndarray, hits: np.ndarray) -> np.ndarray:
     bins = np.minimum(scores * 10, 9).astype(int)
     rows = [
         (scores[own].mean(), hits[own].mean(), own.sum())
-        for k in range(round(FAINT * 10), 10)
+        for k in range(round(LOWEST_FITTED * 10), 10)
         if (own := bins == k).any()
     ]
     return np.reshape(rows, (-1, 3))

@@ -8,11 +8,11 @@ import numpy as np
 import shapely
 from faster_coco_eval import COCO, COCOeval_faster
 
-from geoslide import boxes as box
-from geoslide import linking
-from geoslide.detections import Detections
 from geoslide.evaluation.cases import Case
 from geoslide.evaluation.matching import HIT
+from geoslide.geometry import boxes as box
+from geoslide.geometry import linking
+from geoslide.geometry.detections import Detections
 
 SIZES = ("", "_small", "_medium", "_large")
 BOXES_AT_ONCE = 300
@@ -22,7 +22,8 @@ def coco_metrics(cases: Sequence[Case]) -> dict[str, float | None]:
     """`AR` stands for COCO's AR100, since a whole scene has no cap on its detections."""
     first = evaluated([replace(case, found=first_of_each_class(case, 10)) for case in cases], capped=True)
     result = evaluated(cases, capped=False)
-    precision, recall = result["precision"][..., 0], result["recall"][..., 0]
+    precision = result["precision"][..., 0]
+    recall = result["recall"][..., 0]
     return {
         "AP": mean(precision[..., 0]),
         "AP50": mean(precision[0, ..., 0]),
@@ -49,7 +50,8 @@ def parts(case: Case) -> np.ndarray:
     COCO compares all pairs in an image. Giving it these parts as images changes no score, and keeps the work linear.
     """
     true, found = box.touching(case.boxes, case.found.boxes)
-    near, count = box.iou(case.boxes[true], case.found.boxes[found]) >= HIT - 1e-6, len(case.truth) + len(case.found)
+    near = box.iou(case.boxes[true], case.found.boxes[found]) >= HIT - 1e-6
+    count = len(case.truth) + len(case.found)
     return linking.batches(count, true[near], found[near] + len(case.truth), BOXES_AT_ONCE)
 
 
@@ -59,7 +61,8 @@ def evaluated(cases: Sequence[Case], capped: bool) -> dict[str, np.ndarray]:
     found: list[dict[str, Any]] = []
     images = 0
     for case in cases:
-        count, total = len(case.truth), len(case.truth) + len(case.found)
+        count = len(case.truth)
+        total = len(case.truth) + len(case.found)
         numbers = images + (parts(case) if not capped and total > BOXES_AT_ONCE else np.zeros(total, int))
         images = int(numbers.max(initial=images)) + 1
         boxes = np.concatenate((case.boxes, case.found.boxes)) / case.pixel

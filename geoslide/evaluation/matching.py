@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from geoslide import boxes as box
 from geoslide.datasets.examples import class_key
 from geoslide.evaluation.cases import Case
+from geoslide.geometry import boxes as box
 
 HIT = 0.5  # box IoU
 
@@ -31,7 +31,9 @@ def match(case: Case) -> np.ndarray:
     """For each detection, the landslide that it hits, or -1. The most confident chooses first, as in COCO."""
     found, true = box.touching(case.found.boxes, case.boxes)
     overlap = box.iou(case.found.boxes[found], case.boxes[true]) * (case.found.classes[found] == case.classes[true])
-    order, hits, taken = np.lexsort((-overlap, found)), np.full(len(case.found), -1), set()
+    order = np.lexsort((-overlap, found))
+    hits = np.full(len(case.found), -1)
+    taken = set()
     for detection, landslide in np.column_stack((found, true))[order[overlap[order] >= HIT]].tolist():
         if hits[detection] < 0 and landslide not in taken:
             hits[detection] = landslide

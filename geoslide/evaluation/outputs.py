@@ -9,18 +9,18 @@ import pandas as pd
 import shapely
 from matplotlib.figure import Figure
 
-from geoslide import boxes as box
-from geoslide import geodesy
 from geoslide.evaluation.calibration import reliability
 from geoslide.evaluation.cases import Case
 from geoslide.evaluation.matching import match, ranked
 from geoslide.evaluation.scores import curve
-from geoslide.files import replacing
+from geoslide.geometry import boxes as box
+from geoslide.geometry import geodesy
 
 
 def draw_plot(path: Path, cases: Sequence[Case]) -> None:
     scores, hits = ranked(cases)
-    points, figure = curve(scores, hits, sum(len(case.truth) for case in cases)), Figure((10, 5), layout="constrained")
+    points = curve(scores, hits, sum(len(case.truth) for case in cases))
+    figure = Figure((10, 5), layout="constrained")
     left, right = figure.subplots(1, 2)
     left.plot(points[:, 2], points[:, 1])
     if len(points):
@@ -31,23 +31,26 @@ def draw_plot(path: Path, cases: Sequence[Case]) -> None:
         xlabel="Recall", ylabel="Precision", title="Precision and recall at box IoU 0.5", xlim=(0, 1), ylim=(0, 1.02)
     )
     right.plot((0, 1), (0, 1), ":", color="grey")
-    right.plot(*(bins := reliability(scores, hits))[:, :2].T, "o-")
+    bins = reliability(scores, hits)
+    right.plot(bins[:, 0], bins[:, 1], "o-")
     for confidence, share, count in bins:
         right.annotate(f"{count:.0f}", (confidence, share), (4, -12), textcoords="offset points", fontsize=8)
     right.set(
         xlabel="Confidence", ylabel="Share that are hits", title="Reliability, with counts", xlim=(0, 1), ylim=(0, 1.02)
     )
-    with replacing(path) as staged:
-        figure.savefig(staged)
+    figure.savefig(path)
 
 
 def matches_layer(cases: Sequence[Case], threshold: float) -> gpd.GeoDataFrame:
     """Hits and false alarms as the detections' boxes; misses as they were mapped."""
-    crs, parts = cases[0].crs if len({case.crs for case in cases}) == 1 else geodesy.WGS84, []
+    crs = cases[0].crs if len({case.crs for case in cases}) == 1 else geodesy.WGS84
+    parts = []
     for case in cases:
         kept = case.found.scores >= threshold
-        found, hits = case.found[kept], match(case)[kept]
-        missed, overlap = np.setdiff1d(np.arange(len(case.truth)), hits), np.full(len(found), np.nan)
+        found = case.found[kept]
+        hits = match(case)[kept]
+        missed = np.setdiff1d(np.arange(len(case.truth)), hits)
+        overlap = np.full(len(found), np.nan)
         overlap[hits >= 0] = box.iou(found.boxes[hits >= 0], case.boxes[hits[hits >= 0]])
         shapes = geodesy.placed(
             np.concatenate((box.polygons(found.boxes), shapely.buffer(case.truth[missed], 0))), case.transform

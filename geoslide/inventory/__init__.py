@@ -1,1 +1,1 @@
-"""Detections as a GeoDataFrame; reading and writing vector files; QGIS styles; pictures."""
+"""Landslides on the map: their measures, files and styles."""

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-SPECIAL = re.compile("[!;]")  # outside Windows, pyogrio parses a path as a URI, and would open some other file
+# Outside Windows, pyogrio parses a path as a URI, and would open some other file. It takes only UTF-8.
+SPECIAL = re.compile("[!;\udc80-\udcff]")
 
 
 @contextmanager

@@ -1,7 +1,9 @@
 """Vector files as users have them."""
 
 import logging
+import os
 import warnings
+from collections.abc import Collection
 from pathlib import Path
 from typing import TypeAlias
 
@@ -11,8 +13,9 @@ import pyogrio
 import shapely
 from pyogrio.errors import DataLayerError, DataSourceError
 
-from geoslide.errors import GeoslideError, cause
-from geoslide.files import PathLike
+from geoslide.common.addresses import is_remote, printable
+from geoslide.common.errors import GeoslideError, cause
+from geoslide.common.files import PathLike
 from geoslide.inventory.ogr import literal
 
 log = logging.getLogger(__name__)
@@ -28,7 +31,7 @@ def read_layer(source: Layer, prefer: str = "landslides") -> gpd.GeoDataFrame:
     if frame.crs is not None and not (frame.crs.is_projected or frame.crs.is_geographic):
         frame = frame.set_crs(None, allow_override=True)
     frame = frame.reset_index(drop=True)
-    blank = shapely.is_missing(shapes := frame.geometry.to_numpy()) | shapely.is_empty(shapes)
+    blank = (frame.geometry.isna() | frame.is_empty).to_numpy()
     if len(frame) and blank.all():
         raise GeoslideError(f"No feature of {label(source)} has a readable geometry. Save it again from QGIS.")
     if blank.any():
@@ -38,12 +41,8 @@ def read_layer(source: Layer, prefer: str = "landslides") -> gpd.GeoDataFrame:
     shapes = shapely.force_2d(frame.geometry.to_numpy())
     broken = ~shapely.is_valid(shapes)
     shapes[broken] = shapely.make_valid(shapes[broken], method="structure")
-    if (
-        len(frame)
-        and frame.crs is not None
-        and frame.crs.is_geographic
-        and (np.abs(frame.total_bounds) > (360, 90, 360, 90)).any()
-    ):
+    in_degrees = frame.crs is not None and frame.crs.is_geographic
+    if len(frame) and in_degrees and (np.abs(frame.total_bounds) > (360, 90, 360, 90)).any():
         raise GeoslideError(
             f"{label(source)} claims to be in degrees, but its coordinates are not longitude and latitude. "
             "Assign its true CRS in QGIS and save it again."
@@ -52,11 +51,22 @@ def read_layer(source: Layer, prefer: str = "landslides") -> gpd.GeoDataFrame:
 
 
 def label(source: Layer) -> str:
-    return "The layer" if isinstance(source, gpd.GeoDataFrame | gpd.GeoSeries) else str(source)
+    return "The layer" if isinstance(source, gpd.GeoDataFrame | gpd.GeoSeries) else printable(str(source))
+
+
+def file_at_risk(source: Layer | None, written: Collection[str]) -> str | None:
+    """The file that `source` is read from, unless it names a layer other than those that are to be `written`."""
+    if not isinstance(source, str | os.PathLike):
+        return None
+    path, _, layer = os.fspath(source).partition("|layername=")
+    safe = path.lower().endswith(".gpkg") and layer and layer.lower() not in written
+    return None if safe else path
 
 
 def read_file(name: str, prefer: str) -> gpd.GeoDataFrame:
     path, _, layer = name.partition("|layername=")
+    if is_remote(path):
+        raise GeoslideError(f"{path} is an address, and vector layers are read from files. Download it first.")
     if not Path(path).exists():
         raise GeoslideError(f"There is no file {path}. Check the path.")
     try:

@@ -6,61 +6,61 @@ import geopandas as gpd
 import numpy as np
 import shapely
 
-from geoslide import boxes as box
-from geoslide import geodesy
-from geoslide.detections import Detections
-from geoslide.inference.model import Model
-from geoslide.inventory.placing import Placement
-from geoslide.options import Options
+from geoslide.engine.record import Entry
+from geoslide.geometry import boxes as box
+from geoslide.geometry import geodesy
+from geoslide.geometry.detections import Detections
+from geoslide.rasters.placing import Placement
 
 MEASURES = {"area_m2": 1, "length_m": 1, "width_m": 1, "lon": 7, "lat": 7}  # and their decimals
 ROWS_AT_ONCE = 20_000  # bounds the memory that parsed outlines take
 
 
 def table(
-    found: Detections,
-    owner: np.ndarray,
-    placement: Placement,
-    aois: Sequence[shapely.Geometry | None],
-    model: Model,
-    options: Options,
-    crs: str | None,
+    found: Detections, owner: np.ndarray, entries: Sequence[Entry], geometry: str, crs: str | None
 ) -> gpd.GeoDataFrame:
-    """The confident detections that reach into their scene's area of interest, by falling confidence."""
+    """By falling confidence. `owner` is the number of each detection's entry."""
     order = np.argsort(-found.scores, kind="stable")
-    order = order[found.scores[order] >= model.threshold(options.confidence)]
-    geometry, measures = np.empty(len(order), object), np.empty((len(order), len(MEASURES)))
-    areas, wanted = np.array(aois, object), np.ones(len(order), bool)
-    shapely.prepare(areas)
-    for part in (slice(start, start + ROWS_AT_ONCE) for start in range(0, len(order), ROWS_AT_ONCE)):
-        own, rows = owner[order[part]], found[order[part]]
-        boxes, outlined = box.polygons(rows.boxes), rows.outlines.astype(bool)
-        outlines = np.where(outlined, shapely.from_wkb(rows.outlines), boxes)
-        shapes = outlines if options.geometry == "outline" else boxes
-        wanted[part] = shapely.is_missing(areas[own]) | shapely.intersects(areas[own], shapes)
-        geometry[part] = placement.on_map(shapes, own, crs)
-        measures[part] = measured(placement.on_map(outlines, own), own, placement)
-        measures[part][~outlined, :3] = np.nan
-    order = order[wanted]
+    found = found[order]
+    owner = owner[order]
+    placement = Placement([entry.footprint for entry in entries])
+    shapes = np.empty(len(found), object)
+    measures = np.empty((len(found), len(MEASURES)))
+    for start in range(0, len(found), ROWS_AT_ONCE):
+        part = slice(start, start + ROWS_AT_ONCE)
+        outlines = found[part].shapes()
+        written = outlines if geometry == "outline" else box.polygons(found.boxes[part])
+        shapes[part] = placement.on_map(written, owner[part], crs)
+        measures[part] = measured(placement.on_map(outlines, owner[part]), owner[part], placement)
+    measures[~found.outlines.astype(bool), :3] = np.nan  # a box has a place, but no size
+
+    class_names = np.array([name for entry in entries for name in entry.classes], object)
+    first_class = np.cumsum([0, *(len(entry.classes) for entry in entries)])
     columns = {
-        "id": np.arange(1, len(order) + 1, dtype=np.int32),
-        "class": np.array(model.card.classes, object)[found.classes[order]],
-        "confidence": found.scores[order].round(6),
-        **{name: values[wanted].round(decimals) for (name, decimals), values in zip(MEASURES.items(), measures.T)},
-        "scene": np.array([scene.name for scene in placement.scenes], object)[owner[order]],
-        "model": np.array([model.name] * len(order), object),
+        "id": np.arange(1, len(found) + 1, dtype=np.int32),
+        "class": class_names[first_class[owner] + found.classes],
+        "confidence": found.scores.round(6),
+        **{name: values.round(decimals) for (name, decimals), values in zip(MEASURES.items(), measures.T)},
+        "scene": np.array([entry.footprint.name for entry in entries], object)[owner],
+        "model": np.array([entry.model for entry in entries], object)[owner],
     }
-    return gpd.GeoDataFrame(columns, geometry=geometry[wanted], crs=crs)
+    return gpd.GeoDataFrame(columns, geometry=shapes, crs=crs)
 
 
 def measured(shapes: np.ndarray, owner: np.ndarray, placement: Placement) -> np.ndarray:
-    """A row of MEASURES a shape. Length and width are the smallest rotated rectangle's. A photo has none."""
+    """A row of MEASURES a shape. A photo has none."""
     measures = np.full((len(shapes), len(MEASURES)), np.nan)
     for crs, rows in placement.by_crs(owner):
         if crs:
             flat, lon, lat = geodesy.in_metres(shapes[rows], crs)
-            points, number = shapely.get_coordinates(shapely.oriented_envelope(flat), return_index=True)
-            first = np.searchsorted(number, np.arange(len(flat)))
-            sides = [np.hypot(*(points.take(first + k + 1, 0, mode="clip") - points[first + k]).T) for k in (0, 1)]
-            measures[rows] = np.column_stack((shapely.area(flat), np.maximum(*sides), np.minimum(*sides), lon, lat))
+            measures[rows] = np.column_stack((shapely.area(flat), *length_and_width(flat), lon, lat))
     return measures
+
+
+def length_and_width(shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Of the smallest rotated rectangle around each."""
+    points, owner = shapely.get_coordinates(shapely.oriented_envelope(shapes), return_index=True)
+    first = owner.searchsorted(np.arange(len(shapes)))
+    a, b, c = (points.take(first + k, 0, mode="clip") for k in range(3))
+    sides = np.hypot(*(b - a).T), np.hypot(*(c - b).T)
+    return np.maximum(*sides), np.minimum(*sides)

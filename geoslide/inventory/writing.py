@@ -1,9 +1,12 @@
 """Writes layers by the file's extension, styled for QGIS. Nothing changes until all is written."""
 
+import errno
+import logging
+import os
 import sqlite3
+import struct
 import warnings
 from collections.abc import Callable, Mapping
-from contextlib import closing
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -12,10 +15,12 @@ import geopandas as gpd
 import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError
 
-from geoslide.errors import GeoslideError, cause
-from geoslide.files import publish, staging
+from geoslide.common.errors import GeoslideError, cause
+from geoslide.common.files import check_absent, flush, staging
+from geoslide.inventory import geopackage
 from geoslide.inventory.ogr import literal
 
+log = logging.getLogger(__name__)
 DRIVERS = {".geojson": "GeoJSON", ".shp": "ESRI Shapefile", ".gpkg": "GPKG"}
 OPTIONS: dict[str, dict[str, Any]] = {
     "GeoJSON": {"layer_options": {"RFC7946": "YES"}},
@@ -23,42 +28,24 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "GPKG": {"dataset_options": {"VERSION": "1.3"}},  # the QGIS that Debian ships warns of later ones
 }
 STALE_SHAPEFILE_PARTS = (".prj", ".qpj", ".qix", ".sbn", ".sbx")
-STYLE_TABLE = """
-    CREATE TABLE IF NOT EXISTS layer_styles (
-        id INTEGER PRIMARY KEY AUTOINCREMENT NOT NULL, f_table_catalog TEXT(256), f_table_schema TEXT(256),
-        f_table_name TEXT(256), f_geometry_column TEXT(256), styleName TEXT(30), styleQML TEXT, styleSLD TEXT,
-        useAsDefault BOOLEAN, description TEXT, owner TEXT(30), ui TEXT(30), update_time DATETIME
-    );
-    INSERT OR IGNORE INTO gpkg_contents (table_name, data_type, identifier)
-    VALUES ('layer_styles', 'attributes', 'layer_styles');
-"""
-# A replaced layer would go to the end of the list, and readers open the first by default.
-LIST_FIRST = "UPDATE gpkg_contents SET rowid = (SELECT min(rowid) - 1 FROM gpkg_contents) WHERE table_name = ?"
-ADD_STYLE = """
-    INSERT INTO layer_styles
-        (f_table_catalog, f_table_schema, f_table_name, f_geometry_column, styleName, styleQML, useAsDefault)
-    SELECT '', '', :layer, 'geom', 'geoslide', :style, 1
-    WHERE NOT EXISTS (SELECT 1 FROM layer_styles WHERE f_table_name = :layer)
-"""
 
 
 def style(layer: str) -> str:
     return (resources.files(__package__) / f"{layer}.qml").read_text("utf-8")
 
 
-def check_format(path: Path, crs: str | None) -> None:
+def check_format(path: Path, georeferenced: bool) -> None:
     suffix = path.suffix.lower()
-    if crs is None and suffix == ".geojson":
+    if suffix == ".geojson" and not georeferenced:
         raise GeoslideError(
             "A photo with no georeference gives pixel coordinates, which GeoJSON readers would take for degrees. "
             "Write a .gpkg or .shp instead."
         )
     if suffix == ".shp" and path.suffix != suffix:
         raise GeoslideError(f"A shapefile's parts are written in small letters. Name it {path.with_suffix(suffix)}.")
-    if suffix == ".gpkg" and path.exists() and path.stat().st_size:
+    if geopackage.exists(path):
         try:
-            with closing(sqlite3.connect(path)) as database:
-                database.execute("SELECT 1 FROM gpkg_contents")
+            geopackage.layers_in(path)
         except sqlite3.DatabaseError as error:
             raise GeoslideError(
                 f"{path} cannot be opened as a GeoPackage ({cause(error)}). Choose another name."
@@ -69,35 +56,32 @@ def write(
     path: Path,
     layers: Mapping[str, gpd.GeoDataFrame],
     geometry: str,
+    overwrite: bool,
     before_replacing: Callable[[Path], None] | None = None,
 ) -> None:
     """Only a GeoPackage takes more than the first layer. A style that is there stays, as it may be the user's."""
     driver = DRIVERS[path.suffix.lower()]
-    names, updating = (
-        list(layers)[: None if driver == "GPKG" else 1],
-        driver == "GPKG" and path.exists() and path.stat().st_size,
-    )
+    if not overwrite:
+        check_absent(path)  # it may have appeared during the work
     try:
-        with staging(path) as aside, literal(aside) as staged, warnings.catch_warnings(action="ignore"):
-            if updating:  # keeps its other layers
-                copy_database(path, staged)
+        names = writable_layers(path, list(layers))
+        styles = {name: style(name) for name in names}
+        with staging(path) as staged:
             for name in names:
-                multi = geometry == "outline" or name == "coverage"
-                kind = "MultiPolygon" if multi else "Polygon"
-                pyogrio.write_dataframe(
-                    layers[name], staged, name, driver, geometry_type=kind, promote_to_multi=multi, **OPTIONS[driver]
-                )
+                multi = geometry == "outline" or name == "coverage" or (layers[name].geom_type == "MultiPolygon").any()
+                write_layer(staged, name, layers[name], driver, multi)
+            if not is_complete(staged, {name: layers[name] for name in names}):
+                raise OSError(errno.ENOSPC, "the disk took only a part of it")
             if driver == "GPKG":
-                with closing(sqlite3.connect(staged)) as database, database:
-                    database.executescript(STYLE_TABLE)
-                    database.execute(LIST_FIRST, names[:1])
-                    database.executemany(ADD_STYLE, [{"layer": name, "style": style(name)} for name in names])
+                geopackage.finish(staged, styles)
             elif not path.with_suffix(".qml").exists():
-                staged.with_suffix(".qml").write_text(style(names[0]), "utf-8")
+                staged.with_suffix(".qml").write_text(styles[names[0]], "utf-8")
             if before_replacing:
                 before_replacing(staged)
-            if updating:
-                copy_database(staged, path)
+            if not overwrite:
+                check_absent(path)  # or since
+            if geopackage.exists(path):
+                geopackage.finish(path, styles, source=staged)
             else:
                 move_into_place(staged, path)
     except (DataSourceError, DataLayerError, sqlite3.Error) as error:
@@ -106,22 +90,56 @@ def write(
         ) from None
 
 
-def copy_database(source: Path, target: Path) -> None:
-    """As one transaction. Copying the file would go wrong while QGIS has it open, with changes in its -wal file."""
+def writable_layers(path: Path, names: list[str]) -> list[str]:
+    """A layer of the user's own that happens to be named `coverage` is not ours to replace."""
+    if path.suffix.lower() != ".gpkg":
+        return names[:1]
+    taken = geopackage.exists(path) and "coverage" in geopackage.layers_in(path) and not geopackage.has_coverage(path)
+    if taken and "coverage" in names:
+        log.warning("%s has a layer coverage of its own, so the examined ground is not written.", path)
+        names.remove("coverage")
+    return names
 
-    def give_up(status: int, *_: int) -> None:
-        if status in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):  # or it would wait for ever
-            raise sqlite3.OperationalError("it is locked")
 
-    with closing(sqlite3.connect(source)) as old, closing(sqlite3.connect(target)) as new:
-        old.backup(new, progress=give_up)
+def write_layer(path: Path, name: str, layer: gpd.GeoDataFrame, driver: str, multi: bool) -> None:
+    kind = "MultiPolygon" if multi else "Polygon"
+    with literal(path) as file, warnings.catch_warnings(action="ignore"):
+        pyogrio.write_dataframe(
+            layer, file, name, driver, geometry_type=kind, promote_to_multi=multi, **OPTIONS[driver]
+        )
+
+
+def is_complete(path: Path, layers: Mapping[str, gpd.GeoDataFrame]) -> bool:
+    """GDAL says nothing when the disk fills as it closes a file, so each format's own end is looked for."""
+    first = next(iter(layers.values()))
+    if path.suffix.lower() == ".gpkg":
+        return geopackage.is_complete(path, {name: layer.geometry.count() for name, layer in layers.items()})
+    if path.suffix.lower() == ".geojson":
+        return ending(path).split()[-2:] == [b"]", b"}"]
+    index = path.with_suffix(".shx").read_bytes()
+    if len(index) != 100 + 8 * len(first):
+        return False
+    last_start, last_length = struct.unpack(">2i", index[-8:]) if len(first) else (46, 0)  # in pairs of bytes
+    return (
+        path.stat().st_size == 2 * (last_start + 4 + last_length)
+        and ending(path.with_suffix(".dbf")).endswith(b"\x1a")
+        and ending(path.with_suffix(".cpg")) == b"UTF-8"
+        and (first.crs is None or ending(path.with_suffix(".prj")).endswith(b"]"))
+    )
+
+
+def ending(path: Path) -> bytes:
+    with path.open("rb") as file:
+        file.seek(max(0, file.seek(0, os.SEEK_END) - 16))
+        return file.read()
 
 
 def move_into_place(staged: Path, path: Path) -> None:
     parts = sorted(staged.parent.iterdir(), key=lambda part: part == staged)  # the file that users open comes last
-    written = {part.suffix for part in parts}
     for part in parts:
-        publish(part, path.with_suffix(part.suffix))
-    for suffix in STALE_SHAPEFILE_PARTS if path.suffix == ".shp" else ():
-        if suffix not in written:
+        flush(part)
+    for part in parts:
+        part.replace(path.with_suffix(part.suffix))
+    if path.suffix == ".shp":
+        for suffix in set(STALE_SHAPEFILE_PARTS) - {part.suffix for part in parts}:
             path.with_suffix(suffix).unlink(missing_ok=True)

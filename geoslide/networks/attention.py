@@ -15,7 +15,8 @@ class CoordinateAttention(nn.Module):
         super().__init__()
         hidden = max(8, channels // 32)
         self.encode = nn.Sequential(nn.Conv2d(channels, hidden, 1), nn.ReLU(), batch_norm(hidden))
-        self.rows, self.columns = nn.Conv2d(hidden, channels, 1), nn.Conv2d(hidden, channels, 1)
+        self.rows = nn.Conv2d(hidden, channels, 1)
+        self.columns = nn.Conv2d(hidden, channels, 1)
 
     def forward(self, x: Tensor) -> Tensor:
         height = x.shape[2]
@@ -45,7 +46,8 @@ class Cbam(nn.Module):
 
     def __init__(self, channels: int) -> None:
         super().__init__()
-        self.channel, self.spatial = bottleneck(channels, 8), nn.Conv2d(2, 1, 7, padding=3)
+        self.channel = bottleneck(channels, 8)
+        self.spatial = nn.Conv2d(2, 1, 7, padding=3)
 
     def forward(self, x: Tensor) -> Tensor:
         x = x * (self.channel(x.mean((2, 3), keepdim=True)) + self.channel(x.amax((2, 3), keepdim=True))).sigmoid()

@@ -8,7 +8,7 @@ import torch
 from onnx import TensorProto, helper, numpy_helper
 from torch import Tensor, nn
 
-from geoslide.inference.model import Card, Model
+from geoslide.models.model import Card, Model
 from geoslide.networks.heads import Network
 from geoslide.networks.lp_yolo import LpYolo
 from geoslide.networks.yolox_pro import YoloxPro
@@ -40,7 +40,8 @@ class OnTiles(nn.Module):
 
 def to_model(weights: dict[str, Tensor], card: Card, name: str) -> Model:
     """Weights are stored once, in fp16, under their torch names. Running statistics overflow fp16, so keep fp32."""
-    net, file = build(card), io.BytesIO()
+    net = build(card)
+    file = io.BytesIO()
     net.load_state_dict(weights)
     with warnings.catch_warnings(action="ignore"):
         # The tracing exporter is ten times faster here, which matters as training exports each snapshot.
@@ -59,7 +60,8 @@ def to_model(weights: dict[str, Tensor], card: Card, name: str) -> Model:
     proto = onnx.load_from_string(file.getvalue())
     del proto.graph.input[1:]
     for weight in proto.graph.initializer:
-        values, key = numpy_helper.to_array(weight), weight.name.removeprefix(PREFIX)
+        values = numpy_helper.to_array(weight)
+        key = weight.name.removeprefix(PREFIX)
         proto.graph.node.insert(0, helper.make_node("Cast", [key], [weight.name], to=TensorProto.FLOAT))
         weight.CopyFrom(numpy_helper.from_array(values if "running_" in key else values.astype("float16"), key))
     return Model(name, card, proto.SerializeToString())

@@ -47,7 +47,8 @@ class DecoupledHead(nn.Module):
             return nn.Sequential(conv3(width, width, 1, depthwise), conv3(width, width, 1, depthwise), last)
 
         self.stem = Conv(c_in, width)
-        self.box, self.score = branch(nn.Conv2d(width, 4, 1)), branch(predictor(width, classes, SCORE_PRIOR))
+        self.box = branch(nn.Conv2d(width, 4, 1))
+        self.score = branch(predictor(width, classes, SCORE_PRIOR))
 
     def forward(self, x: Tensor) -> Tensor:
         x = self.stem(x)
@@ -57,7 +58,8 @@ class DecoupledHead(nn.Module):
 class OutlineHead(nn.Module):
     def __init__(self, c2: int, p3: int, width: int) -> None:
         super().__init__()
-        self.coarse, self.fine = Conv(p3, width), Conv(c2, width)
+        self.coarse = Conv(p3, width)
+        self.fine = Conv(c2, width)
         self.predict = nn.Sequential(Conv(width, width, 3), predictor(width, 1, -3.0))
 
     def forward(self, c2: Tensor, p3: Tensor) -> Tensor:
@@ -73,9 +75,11 @@ def predictor(c_in: int, c_out: int, prior: float, first: int = 0) -> nn.Conv2d:
 
 def anchor_points(height: int, width: int, device: torch.device) -> tuple[Tensor, Tensor]:
     """Cell centres [N, 2] and strides [N, 1] of the three levels."""
-    points, strides = [], []
+    points = []
+    strides = []
     for stride in STRIDES:
-        rows, columns = torch.arange(height // stride, device=device), torch.arange(width // stride, device=device)
+        rows = torch.arange(height // stride, device=device)
+        columns = torch.arange(width // stride, device=device)
         y, x = torch.meshgrid(rows, columns, indexing="ij")
         points.append((torch.stack((x, y), -1).reshape(-1, 2) + 0.5) * stride)
         strides.append(torch.full_like(points[-1][:, :1], stride))
@@ -88,5 +92,6 @@ class Decode(nn.Module):
     def forward(self, levels: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
         raw = torch.cat([level.flatten(2) for level in levels], 2).transpose(1, 2).float()
         points, strides = anchor_points(levels[0].shape[2] * STRIDES[0], levels[0].shape[3] * STRIDES[0], raw.device)
-        centre, half = points + raw[..., :2] * strides, raw[..., 2:4].clamp(max=6).exp() * strides * 2
+        centre = points + raw[..., :2] * strides
+        half = raw[..., 2:4].clamp(max=6).exp() * strides * 2
         return torch.cat((centre - half, centre + half), -1), raw[..., 4:]

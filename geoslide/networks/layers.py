@@ -64,7 +64,8 @@ class Csp(nn.Module):
         super().__init__()
         half = c_out // 2
         self.main = nn.Sequential(Conv(c_in, half), *(block(half) for _ in range(count)))
-        self.bypass, self.join = Conv(c_in, half), Conv(2 * half, c_out)
+        self.bypass = Conv(c_in, half)
+        self.join = Conv(2 * half, c_out)
 
     def forward(self, x: Tensor) -> Tensor:
         return self.join(cat(self.main(x), self.bypass(x)))
@@ -75,7 +76,8 @@ class Spp(nn.Module):
 
     def __init__(self, c_in: int, c_out: int, hidden: int) -> None:
         super().__init__()
-        self.squeeze, self.join = Conv(c_in, hidden), Conv(4 * hidden, c_out)
+        self.squeeze = Conv(c_in, hidden)
+        self.join = Conv(4 * hidden, c_out)
 
     def forward(self, x: Tensor) -> Tensor:
         maps = [self.squeeze(x)]

@@ -44,7 +44,8 @@ class PartitionBlock(nn.Module):
 class VerticalHorizontal(nn.Module):
     def __init__(self, channels: int) -> None:
         super().__init__()
-        self.vertical, self.horizontal = Conv(channels, channels, (3, 1)), Conv(channels, channels, (1, 3))
+        self.vertical = Conv(channels, channels, (3, 1))
+        self.horizontal = Conv(channels, channels, (1, 3))
 
     def forward(self, x: Tensor) -> Tensor:
         return x + self.vertical(x) + self.horizontal(x)
@@ -59,7 +60,8 @@ class LpYolo(Network):
 
     def __init__(self, classes: int) -> None:
         super().__init__()
-        p, vh = PartitionBlock, VerticalHorizontal
+        p = PartitionBlock
+        vh = VerticalHorizontal
         self.stage2 = nn.Sequential(Conv(3, 8, 3, 2), p(8, 16, 8), p(8, 48, 16, stride=2), p(16, 72, 16), vh(16))
         self.stage3 = nn.Sequential(p(16, 72, 24, True, 2), p(24, 120, 24, True), vh(24))
         self.stage4 = nn.Sequential(
@@ -67,13 +69,18 @@ class LpYolo(Network):
         )
         blocks = [p(80, 960, 80, excite) for excite in (False, True, False, True)]
         self.stage5 = nn.Sequential(p(56, 672, 80, stride=2), *blocks, Cbam(80), Spp(80, 512, 80))
-        self.lateral5, self.top4 = Conv(512, 256), Csp(2 * 256 + 56, 256, 2, cross_block)
-        self.lateral4, self.down2 = Conv(256, 128), Conv(16, 64, 3, 2)
+        self.lateral5 = Conv(512, 256)
+        self.top4 = Csp(2 * 256 + 56, 256, 2, cross_block)
+        self.lateral4 = Conv(256, 128)
+        self.down2 = Conv(16, 64, 3, 2)
         self.top3 = Csp(128 + 24 + 64, 128, 3, cross_block)
-        self.down3, self.bottom4 = Conv(128, 128, 3, 2), Csp(256, 256, 2, cross_block)
-        self.down4, self.bottom5 = Conv(256, 256, 3, 2), Csp(512, 512, 1, cross_block)
+        self.down3 = Conv(128, 128, 3, 2)
+        self.bottom4 = Csp(256, 256, 2, cross_block)
+        self.down4 = Conv(256, 256, 3, 2)
+        self.bottom5 = Csp(512, 512, 1, cross_block)
         self.heads = nn.ModuleList(predictor(c, 4 + classes, SCORE_PRIOR, first=4) for c in (128, 256, 512))
-        self.outline, self.decode = OutlineHead(16, 128, 24), Decode()
+        self.outline = OutlineHead(16, 128, 24)
+        self.decode = Decode()
         self.middle_channels = 256
 
     def backbone(self) -> list[nn.Module]:

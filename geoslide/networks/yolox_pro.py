@@ -24,7 +24,8 @@ class Focus(Conv):
 class YoloxPro(Network):
     def __init__(self, size: str, classes: int, attention: str, attention_at: str) -> None:
         super().__init__()
-        (n, c), thin = SIZES[size], size == "nano"
+        n, c = SIZES[size]
+        thin = size == "nano"
 
         def residual(width: int) -> nn.Module:
             return Residual(Conv(width, width), conv3(width, width, 1, thin))
@@ -43,13 +44,18 @@ class YoloxPro(Network):
         self.dark3 = stage("dark3-5", 4 * c, Csp(4 * c, 4 * c, 3 * n, residual))
         self.dark4 = stage("dark3-5", 8 * c, Csp(8 * c, 8 * c, 3 * n, residual))
         self.dark5 = stage("dark3-5", 16 * c, Spp(16 * c, 16 * c, 8 * c), Csp(16 * c, 16 * c, n, plain))
-        self.lateral5, self.top4 = Conv(16 * c, 8 * c), Csp(16 * c, 8 * c, n, plain)
-        self.lateral4, self.top3 = Conv(8 * c, 4 * c), Csp(8 * c, 4 * c, n, plain)
-        self.down3, self.bottom4 = conv3(4 * c, 4 * c, 2, thin), Csp(8 * c, 8 * c, n, plain)
-        self.down4, self.bottom5 = conv3(8 * c, 8 * c, 2, thin), Csp(16 * c, 16 * c, n, plain)
+        self.lateral5 = Conv(16 * c, 8 * c)
+        self.top4 = Csp(16 * c, 8 * c, n, plain)
+        self.lateral4 = Conv(8 * c, 4 * c)
+        self.top3 = Csp(8 * c, 4 * c, n, plain)
+        self.down3 = conv3(4 * c, 4 * c, 2, thin)
+        self.bottom4 = Csp(8 * c, 8 * c, n, plain)
+        self.down4 = conv3(8 * c, 8 * c, 2, thin)
+        self.bottom5 = Csp(16 * c, 16 * c, n, plain)
         self.neck = nn.ModuleList(attend("neck", k * c) for k in (4, 8, 16))
         self.heads = nn.ModuleList(DecoupledHead(k * c, 4 * c, classes, thin) for k in (4, 8, 16))
-        self.outline, self.decode = OutlineHead(2 * c, 4 * c, c), Decode()
+        self.outline = OutlineHead(2 * c, 4 * c, c)
+        self.decode = Decode()
         self.middle_channels = 8 * c
 
     def backbone(self) -> list[nn.Module]:

@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-CANDIDATES, CENTRE_RADIUS = 10, 2.5
+CANDIDATES = 10
+CENTRE_RADIUS = 2.5
 
 
 def iou(a: Tensor, b: Tensor) -> Tensor:
@@ -32,7 +33,8 @@ def simota(
     """
     true = truth[:, :, None]
     centres = (true[..., :2] + true[..., 2:]) / 2
-    inside, central = around(points, centres, true[..., 2:] - centres), around(points, centres, CENTRE_RADIUS * strides)
+    inside = around(points, centres, true[..., 2:] - centres)
+    central = around(points, centres, CENTRE_RADIUS * strides)
     allowed = (inside | central) & (classes >= 0)[..., None]
     overlap = iou(true, boxes[:, None]) * allowed
     log_score = (

@@ -12,10 +12,12 @@ from affine import Affine
 from cachetools import LRUCache
 
 from geoslide.datasets import Example
-from geoslide.scenes import Reader
-from geoslide.tiling import Window
+from geoslide.geometry.tiling import Window
+from geoslide.rasters import Reader
 
-CELL, CACHE_BYTES, OPEN_SCENES = 512, 600 * 2**20, 8
+CELL = 512
+CACHE_BYTES = 600 * 2**20
+OPEN_SCENES = 8
 
 
 class Readers(LRUCache):
@@ -40,7 +42,8 @@ class Ground:
 
     def read(self, number: int, window: Window) -> np.ndarray:
         """`window` lies within the scene."""
-        whole, image = self.examples[number].scene.grid.window, np.empty((window.height, window.width, 3), np.uint8)
+        whole = self.examples[number].scene.grid.window
+        image = np.empty((window.height, window.width, 3), np.uint8)
         for y in range(window.y0 // CELL * CELL, window.y1, CELL):
             for x in range(window.x0 // CELL * CELL, window.x1, CELL):
                 cell = Window(x, y, x + CELL, y + CELL).within(whole)
@@ -50,7 +53,8 @@ class Ground:
 
     def cell(self, number: int, cell: Window) -> np.ndarray:
         """Flat, so that its length is its size in the cache."""
-        (cells, readers), example = self.caches, self.examples[number]
+        cells, readers = self.caches
+        example = self.examples[number]
         if (number, cell) not in cells:
             if number not in readers:
                 readers[number] = Reader(example.scene)

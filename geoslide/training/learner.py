@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from geoslide.inference.model import Card
+from geoslide.models.model import Card
 from geoslide.networks.heads import Network
 from geoslide.networks.layers import Residual
 from geoslide.training import losses
@@ -23,7 +23,9 @@ class Learner:
     def __init__(
         self, net: Network, card: Card, recipe: Recipe, outlines: bool, device: torch.device, compiled: bool
     ) -> None:
-        self.recipe, self.outlines, self.device = recipe, outlines, device
+        self.recipe = recipe
+        self.outlines = outlines
+        self.device = device
         self.net = net.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.average = copy.deepcopy(net).eval()
         blocks = [module for module in net.modules() if isinstance(module, Residual)]
@@ -33,9 +35,8 @@ class Learner:
         self.box_loss = losses.siou_loss if card.architecture == "lp-yolo" else losses.iou_loss
         self.parameters = [*net.parameters(), *(self.features.project.parameters() if self.features else ())]
         self.optimiser = optimiser(self.parameters, recipe)
-        self.live, self.averaged = (
-            [t for t in n.state_dict().values() if t.is_floating_point()] for n in (net, self.average)
-        )
+        self.live = [tensor for tensor in net.state_dict().values() if tensor.is_floating_point()]
+        self.averaged = [tensor for tensor in self.average.state_dict().values() if tensor.is_floating_point()]
         self.forward = torch.compile(self.losses) if compiled else self.losses
         self.half = (
             torch.cuda.is_bf16_supported(False) if device.type == "cuda" else torch.cpu._is_avx512_bf16_supported()
@@ -57,7 +58,8 @@ class Learner:
         images = retextured(batch.images.permute(0, 3, 1, 2).float() / 255, self.recipe.colour)
         outline = taught = images.new_zeros(())
         with torch.autocast(self.device.type, torch.bfloat16, self.half, cache_enabled=False):
-            prediction, fused = self.net(images), self.fused(images) if self.fused else None
+            prediction = self.net(images)
+            fused = self.fused(images) if self.fused else None
             if self.features:
                 taught = self.recipe.distil * self.features(images, prediction.middle)
         if self.fused and fused:
@@ -80,8 +82,9 @@ class Learner:
     def step(self, batch: Batch, rate: float, memory: float) -> Tensor:
         """`memory` is the share of the weight average that stays."""
         if self.device.type == "cuda":
-            self.replay = self.replay or captured(self.gradients, Batch(*(tensor.to(self.device) for tensor in batch)))
-            values = self.replay(batch)
+            with torch.cuda.device(self.device):  # ONNX Runtime leaves the GPU that it judged on as the current one
+                self.replay = self.replay or captured(self.gradients, Batch(*(each.to(self.device) for each in batch)))
+                values = self.replay(batch)
         else:
             used = max(1, int((batch.classes >= 0).sum(1).max()))
             values = self.gradients(batch._replace(boxes=batch.boxes[:, :used], classes=batch.classes[:, :used]))
@@ -116,7 +119,8 @@ def retextured(images: Tensor, strength: float) -> Tensor:
     def amount(low: float, high: float) -> Tensor:
         return strength * torch.empty_like(images[:, :1, :1, :1]).uniform_(low, high)
 
-    soft, noise = functional.avg_pool2d(images, 3, 1, 1, count_include_pad=False), torch.randn_like(images[:1])
+    soft = functional.avg_pool2d(images, 3, 1, 1, count_include_pad=False)
+    noise = torch.randn_like(images[:1])
     return (images.lerp(soft, amount(-0.7, 1).clamp(max=1)) + noise * amount(-0.02, 0.025).clamp(min=0)).clamp(0, 1)
 
 

@@ -17,7 +17,7 @@ SKYLIGHT = np.array([0.8, 0.95, 1.25])
 def in_another_world(rgb: np.ndarray, has_landslides: bool, rng: np.random.Generator) -> np.ndarray:
     """Changes so strong that colour alone no longer tells a landslide."""
     valid = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY) > 0
-    image = rgb.astype(np.float32) / 255
+    image: np.ndarray = rgb.astype(np.float32) / 255
     if rng.random() < 0.35:
         image = with_other_vegetation(image, rng)
     if rng.random() < 0.25:

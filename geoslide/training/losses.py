@@ -24,7 +24,8 @@ def siou_loss(box: Tensor, truth: Tensor, theta: int = 4) -> Tensor:
     hull = torch.maximum(box[..., 2:], truth[..., 2:]) - torch.minimum(box[..., :2], truth[..., :2]) + 1e-6
     angle = 2 * (offset[..., 0] * offset[..., 1]).abs() / (offset.square().sum(-1) + 1e-3)
     distance = (1 - torch.exp(-(2 - angle[..., None]) * (offset / hull) ** 2)).sum(-1)
-    size, true_size = box[..., 2:] - box[..., :2], truth[..., 2:] - truth[..., :2]
+    size = box[..., 2:] - box[..., :2]
+    true_size = truth[..., 2:] - truth[..., :2]
     shape = ((1 - torch.exp(-(size - true_size).abs() / (torch.maximum(size, true_size) + 1e-6))) ** theta).sum(-1)
     return 1 - iou(box, truth) + (distance + shape) / 2
 
@@ -38,14 +39,16 @@ def varifocal_loss(logit: Tensor, quality: Tensor, alpha: float = 0.75, gamma: f
 def outline_loss(logit: Tensor, share: Tensor, weight: Tensor) -> Tensor:
     """Cross-entropy plus Dice."""
     known = weight > 0
-    predicted, true = logit.sigmoid() * known, share * known
+    predicted = logit.sigmoid() * known
+    true = share * known
     dice = (2 * (predicted * true).sum() + 1) / (predicted.sum() + true.sum() + 1)
     return 2 * (entropy(logit, share, reduction="none") * weight).mean() + 1 - dice
 
 
 def detection_losses(prediction: Prediction, batch: Batch, box_loss: BoxLoss, ignored: Tensor | None = None) -> Tensor:
     """The box's and the score's. Negatives that are `ignored` [B, N] cost nothing."""
-    boxes, logits = prediction.boxes, prediction.logits
+    boxes = prediction.boxes
+    logits = prediction.logits
     points, strides = anchor_points(batch.images.shape[1], batch.images.shape[2], boxes.device)
     positive, owner = simota(boxes, logits, batch.boxes, batch.classes, points, strides)
     target = batch.boxes.gather(1, owner[..., None].expand(-1, -1, 4))

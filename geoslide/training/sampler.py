@@ -76,7 +76,7 @@ class Sampler(torch.utils.data.Dataset):
             views.append(self.paste_landslides(image, np.concatenate([view.shapes for view in views]), rng))
         _, *labels = zip(*views)
         shapes, classes, outlined, counted = map(np.concatenate, labels)
-        largest_first = np.argsort(-shapely.area(shapes), kind="stable")
+        largest_first = np.argsort(-shapely.area(shapes).round(1), kind="stable")
         rows = largest_first[counted[largest_first]][:MOST_BOXES]
         boxes = np.zeros((MOST_BOXES, 4), np.float32)
         boxes[: len(rows)] = shapely.bounds(shapes[rows])
@@ -109,7 +109,7 @@ class Sampler(torch.utils.data.Dataset):
         if len(self.mistakes) and rng.random() < AT_MISTAKES:
             number, *point = rng.choice(self.mistakes)
             return self.subjects[int(number)], np.array(point)
-        subject = self.subjects[min(len(self.subjects) - 1, self.cumulative.searchsorted(rng.random()))]
+        subject = self.subjects[min(len(self.subjects) - 1, int(self.cumulative.searchsorted(rng.random())))]
         aimed = len(subject.shapes) and rng.random() < AT_LANDSLIDES
         return subject, subject.a_landslide(rng) if aimed else subject.anywhere(rng)
 
@@ -133,7 +133,7 @@ class Sampler(torch.utils.data.Dataset):
         size = np.array(view.rgb.shape[1::-1])
         sides = rng.uniform(14, 110, 2)
         corners = cv2.boxPoints((rng.uniform(0, size).tolist(), sides.tolist(), rng.uniform(0, 180)))
-        corners += rng.normal(0, 0.12 * sides.min(), (4, 2))
+        corners = corners + rng.normal(0, 0.12 * sides.min(), (4, 2))
         if shapely.dwithin(shapely.multipoints(corners).convex_hull, view.shapes, 4).any():
             return
         donor = self.negatives[rng.integers(len(self.negatives))]

@@ -7,9 +7,9 @@ from itertools import compress
 import numpy as np
 import shapely
 
-from geoslide import geodesy, linking
+from geoslide.common.errors import GeoslideError
 from geoslide.datasets import Example
-from geoslide.errors import GeoslideError
+from geoslide.geometry import geodesy, linking
 
 SHARE = 0.2
 Split = tuple[list[Example], list[Example]]
@@ -27,14 +27,17 @@ def split(examples: Sequence[Example]) -> Split:
     for (has_crs, *_), group in groups.items():
         if not has_crs and len(group) == 1:
             more, held = cut_by_line(group)
-            training, validation = training + more, validation + held
+            training = training + more
+            validation = validation + held
         elif not has_crs:
-            group.sort(key=lambda example: example.scene.source.path)
+            group.sort(key=lambda example: example.scene.delivery.path)
             cut = len(group) - max(1, round(len(group) * SHARE))
-            training, validation = training + group[:cut], validation + group[cut:]
+            training = training + group[:cut]
+            validation = validation + group[cut:]
     for region in regions(placed):
         more, held = cut_by_line(region)
-        training, validation = training + more, validation + held
+        training = training + more
+        validation = validation + held
     if not all(any(len(example.shapes) for example in side) for side in (training, validation)):
         raise GeoslideError("There are too few landslides to set some aside for validation. Map more, or give --val.")
     return training, validation
@@ -61,7 +64,8 @@ def cut_by_line(examples: list[Example]) -> Split:
     grounds = np.array([on_map(example.ground, example, crs) for example in examples])
     centres = [on_map(shapely.multipoints(shapely.centroid(e.shapes)), e, crs) for e in examples if len(e.shapes)]
     extent = shapely.total_bounds(grounds)
-    axis, points = int(np.argmax(extent[2:] - extent[:2])), shapely.get_coordinates(centres or grounds)
+    axis = int(np.argmax(extent[2:] - extent[:2]))
+    points = shapely.get_coordinates(centres or grounds)
     line = np.quantile(points[:, axis], 1 - SHARE) if len(points) > 1 else np.inf
     sides: Split = [], []
     for example, ground in zip(examples, grounds):

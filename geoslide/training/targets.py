@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from geoslide.geometry.shapes import painted
-from geoslide.inference.model import OUTLINE_STRIDE
+from geoslide.models.model import OUTLINE_STRIDE
 
 NEAR = np.ones((5, 5), np.uint8)
 

@@ -7,12 +7,14 @@ import shapely
 from made import marked, on_map, save
 
 from geoslide import GeoslideError
+from geoslide.common.options import ReadOptions
 from geoslide.datasets import load_examples
-from geoslide.options import Reading
+from geoslide.geometry.scale import Scale
 from geoslide.training.recipes import recipe_for
 from geoslide.training.sampler import Sampler
 
-BOXES, CLASSES = [(20, 30, 80, 70), (120, 100, 160, 200)], ["earth slide", "rock slide"]
+BOXES = [(20, 30, 80, 70), (120, 100, 160, 200)]
+CLASSES = ["earth slide", "rock slide"]
 ELLS = [shapely.box(*box).difference(shapely.box(*box[:2], box[0] + 20, box[1] + 20)) for box in BOXES]
 
 
@@ -70,7 +72,8 @@ def dataset(kind, outlines):
     elif kind == "mask":
         mask = np.zeros((240, 320, 1), np.uint8)
         for value, (x0, y0, x1, y1) in enumerate(BOXES, 1):
-            mask[y0:y1, x0:x1], mask[y0 : y0 + 20, x0 : x0 + 20] = value, 0
+            mask[y0:y1, x0:x1] = value
+            mask[y0 : y0 + 20, x0 : x0 + 20] = 0
         write("mask/masks/classes.txt", "\n".join(CLASSES))
         save("mask/masks/a.png", mask, None, None, driver="PNG")
     else:
@@ -81,7 +84,7 @@ def dataset(kind, outlines):
 
 
 def load(*paths, **options):
-    return load_examples(paths, Reading(), 1.5, **options)
+    return load_examples(paths, ReadOptions(), Scale(), **options)
 
 
 @pytest.mark.parametrize(

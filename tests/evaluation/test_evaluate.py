@@ -9,7 +9,7 @@ from made import assert_refused, on_map, run
 
 import geoslide
 from geoslide.evaluation import calibration, coco
-from geoslide.inference.model import rescale
+from geoslide.models.confidence import rescale
 
 
 def squares(*corners, side=40):
@@ -48,10 +48,8 @@ def test_scores_worked_out_by_hand():
 def test_a_whole_scene_has_no_cap_and_its_parts_change_no_score(monkeypatch):
     rng = np.random.default_rng(0)
     corners = rng.uniform(0, 3000, (900, 2))
-    truth, found = (
-        on_map(squares(*corners)),
-        on_map(squares(*corners + rng.normal(0, 5, (900, 2))), confidence=rng.random(900)),
-    )
+    truth = on_map(squares(*corners))
+    found = on_map(squares(*corners + rng.normal(0, 5, (900, 2))), confidence=rng.random(900))
     in_parts = geoslide.evaluate(found, truth=truth)
     monkeypatch.setattr(coco, "BOXES_AT_ONCE", 10**6)
     assert geoslide.evaluate(found, truth=truth) == in_parts
@@ -69,7 +67,8 @@ def test_classes_count_only_where_the_detections_have_several():
 
 
 def test_empty_layers_and_bad_input():
-    some, none = on_map(squares((0, 0))), on_map([])
+    some = on_map(squares((0, 0)))
+    none = on_map([])
     assert geoslide.evaluate(none, truth=some)["AP50"] == 0
     assert geoslide.evaluate(some, truth=none)["false_alarms"] == 1
     assert geoslide.evaluate(none, truth=none)["AP50"] is None

@@ -11,7 +11,9 @@ application = QgsApplication([], False)
 application.initQgis()
 facts = []
 for scene, source, picture in json.loads(sys.argv[1]):
-    raster, layer, settings = QgsRasterLayer(scene), QgsVectorLayer(source, "layer", "ogr"), QgsMapSettings()
+    raster = QgsRasterLayer(scene)
+    layer = QgsVectorLayer(source, "layer", "ogr")
+    settings = QgsMapSettings()
     settings.setLayers([layer])
     settings.setDestinationCrs(raster.crs())
     settings.setOutputSize(QSize(raster.width(), raster.height()))

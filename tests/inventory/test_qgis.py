@@ -34,6 +34,7 @@ def assert_outlines_the_box(drawn):
 
 
 @pytest.mark.parametrize("boxes", [[BOX], []])
+@pytest.mark.slow
 def test_each_format_opens_styled_and_in_place(stand_in, tmp_path, boxes):
     (folder := tmp_path / "九寨沟 after quake").mkdir()
     scene = save(folder / "影像 1.tif", marked(320, 240, *boxes))
@@ -52,6 +53,7 @@ def test_each_format_opens_styled_and_in_place(stand_in, tmp_path, boxes):
             assert_outlines_the_box(layer["drawn"])
 
 
+@pytest.mark.slow
 def test_a_photos_landslides_overlay_it(stand_in):
     photo = save("photo.png", marked(320, 240, BOX), None, None, driver="PNG")
     for output in (outputs := ["photo.gpkg", "photo.shp"]):
@@ -61,6 +63,7 @@ def test_a_photos_landslides_overlay_it(stand_in):
         assert_outlines_the_box(layer["drawn"])
 
 
+@pytest.mark.slow
 def test_coverage_and_matches_are_styled(stand_in):
     scene = save("a.tif", marked(320, 240, BOX))
     geoslide.evaluate(geoslide.survey(scene, "region.gpkg"), truth="region.gpkg", matches="matches.gpkg")

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import cv2
 import geopandas as gpd
+import numpy as np
 import pyogrio
 import pytest
 import shapely
@@ -20,7 +21,7 @@ def test_overwriting_a_geopackage_keeps_other_layers_and_an_edited_style(stand_i
         geoslide.detect(
             save("b.tif", marked(200, 200, (20, 20, 60, 60), (99, 99, 150, 150))), "out.gpkg", overwrite=True
         )
-        assert open_in_qgis.execute("SELECT styleQML FROM layer_styles").fetchall() == [("edited",)]
+        assert open_in_qgis.execute("SELECT styleQML FROM layer_styles").fetchall() == [("edited",)] * 2
     assert len(gpd.read_file("out.gpkg")) == 2
     assert gpd.read_file("out.gpkg", layer="roads")["name"].tolist() == ["mine"]
 
@@ -39,7 +40,8 @@ def test_overwriting_a_shapefile_keeps_the_style_and_drops_a_stale_index(stand_i
 @pytest.mark.parametrize("suffix", ["geojson", "shp", "gpkg"])
 def test_a_failed_write_leaves_the_old_output(scene, monkeypatch, suffix):
     geoslide.detect(scene, f"out.{suffix}")
-    before, write = {path: path.read_bytes() for path in Path().glob("out.*")}, pyogrio.write_dataframe
+    before = {path: path.read_bytes() for path in Path().glob("out.*")}
+    write = pyogrio.write_dataframe
 
     def full_disk(frame, *arguments, **options):
         write(frame[:1], *arguments, **options)
@@ -55,7 +57,9 @@ def test_the_preview_draws_detections_where_they_are(stand_in):
     geoslide.detect(save("a.tif", marked(400, 400, (100, 200, 300, 300))), preview="look.png")
     look = cv2.imread("look.png", cv2.IMREAD_COLOR_RGB).astype(int)
     assert look.shape[1] == 1600
-    assert look[795:805, 800, 2].max() > 55  # the line's crimson, over the patch's red
+    crimson = np.abs(look[:1600] - (255, 23, 68)).max(2) < 25  # neither the patch's red nor the grey around it
+    rows, columns = np.nonzero(crimson)
+    assert (columns.min(), rows.min(), columns.max(), rows.max()) == pytest.approx((400, 800, 1200, 1200), abs=3)
     assert abs(look[1000, 800] - (240, 20, 20)).max() < 3
 
 

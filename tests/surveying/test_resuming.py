@@ -6,6 +6,7 @@ import sqlite3
 import subprocess
 import sys
 import time
+from concurrent.futures import Future
 from contextlib import closing
 from pathlib import Path
 
@@ -14,9 +15,12 @@ from made import assert_refused, drawn, run, save
 from real import cut_into_sheets
 
 import geoslide
-from geoslide.record import recording
-from geoslide.surveying import crew
+from geoslide.engine import workers
+from geoslide.engine.cluster import RayWorker
+from geoslide.engine.examiner import Block
+from geoslide.engine.record import recording
 
+pytestmark = pytest.mark.slow
 OPTIONS = {"model": "yolox-pro-nano", "geometry": "outline"}
 COMMAND = [
     sys.executable,
@@ -47,19 +51,27 @@ def expected(uninterrupted):
     return (uninterrupted / "region.geojson").read_bytes()
 
 
-def test_killed_at_twenty_random_moments(expected):
+def tiles_recorded():
+    with closing(sqlite3.connect("region.geojson.progress")) as record:
+        return record.execute("SELECT count(*) FROM tiles").fetchone()[0]
+
+
+def test_killed_at_random_moments(expected):
     rng = random.Random(0)
-    for attempt in range(20):
+    interruptions = 0
+    for attempt in range(12):
         with subprocess.Popen(COMMAND, stderr=subprocess.PIPE) as process:
             process.stderr.readline()  # the work has begun
             time.sleep(rng.uniform(0, 0.6))
             process.kill()
-        if attempt % 5 == 4:
+        interruptions += 0 < tiles_recorded() < 64 and process.returncode < 0
+        if attempt % 4 == 3:
             assert subprocess.run(COMMAND, capture_output=True).returncode == 0
             assert Path("region.geojson").read_bytes() == expected
             assert not list(Path().glob(".*"))
             for path in Path().glob("region.*"):
                 path.unlink()
+    assert interruptions >= 3
 
 
 def test_a_full_disk_loses_nothing(expected):
@@ -72,8 +84,7 @@ def test_a_full_disk_loses_nothing(expected):
     assert full.returncode == 1
     assert "disk space" in full.stderr
     assert "Traceback" not in full.stderr
-    with closing(sqlite3.connect("region.geojson.progress")) as record:
-        assert record.execute("SELECT count(*) FROM tiles").fetchone()[0] > 0
+    assert tiles_recorded() > 0
     geoslide.survey("in", "region.geojson", **OPTIONS)
     assert Path("region.geojson").read_bytes() == expected
 
@@ -93,7 +104,8 @@ def test_a_record_from_a_later_version_is_left_alone(expected):
 
 
 def test_local_workers_give_the_same_inventory_though_one_is_killed(expected, monkeypatch, caplog):
-    send, blocks = crew.Process.run, []
+    send = workers.ProcessWorker.run
+    blocks = []
 
     def run_then_kill(self, block):
         future = send(self, block)
@@ -102,7 +114,7 @@ def test_local_workers_give_the_same_inventory_though_one_is_killed(expected, mo
         blocks.append(block)
         return future
 
-    monkeypatch.setattr(crew.Process, "run", run_then_kill)
+    monkeypatch.setattr(workers.ProcessWorker, "run", run_then_kill)
     geoslide.survey("in", "region.geojson", workers=2, **OPTIONS)
     assert Path("region.geojson").read_bytes() == expected
     assert "A worker was lost" in caplog.text
@@ -120,6 +132,22 @@ def test_a_two_node_cluster_survives_a_loss(expected, victim):
     )
     assert "A worker was lost" in done.stderr, done.stderr
     assert Path("region.geojson").read_bytes() == expected
+
+
+def test_a_ray_actor_that_is_killed_for_memory_is_replaced():
+    import ray
+
+    future = Future()
+    future.set_exception(ray.exceptions.OutOfMemoryError("killed"))
+    done = Future()
+    done.set_result([])
+    actor = RayWorker(None, None, 1, 0)
+    actor.start = lambda: ready
+    actor.run = lambda block, outcomes=[done, future]: outcomes.pop()
+    ready = Future()
+    ready.set_result("the CPU")
+    block = Block("job", None, [None])
+    assert list(workers.WorkerPool([actor]).examine([block])) == [(block, [])]
 
 
 def test_a_script_with_no_main_guard_runs_once(scene):

@@ -7,19 +7,10 @@ import geopandas as gpd
 import numpy as np
 import pytest
 from affine import Affine
-from made import CRS, TRANSFORM, assert_finds, assert_refused, in_pixels, marked, on_map, run, save
+from made import CRS, assert_finds, assert_refused, coverage, in_pixels, marked, on_map, run, save, sheet
 from real import cut_into_sheets, warped
 
 import geoslide
-
-
-def sheet(name, x, pixels, shift=0):
-    Path(name).parent.mkdir(parents=True, exist_ok=True)
-    return save(name, pixels, Affine.translation(shift, 0) @ TRANSFORM @ Affine.translation(x, 0))
-
-
-def coverage(path="region.gpkg"):
-    return gpd.read_file(path, layer="coverage").set_index("scene")
 
 
 @pytest.mark.parametrize(("overlap", "crs"), [(0, CRS), (120, CRS), (0, "EPSG:32647"), (120, "EPSG:4326")])
@@ -45,11 +36,10 @@ def test_a_landslide_over_abutting_sheets_is_joined(stand_in, shift):
 
 
 def test_the_uncut_then_the_more_confident_copy_wins_and_a_lone_one_stays(stand_in):
-    west, east = (
-        marked(400, 300, (350, 20, 400, 60), (250, 100, 300, 140), (370, 200, 400, 240)),
-        marked(400, 300, (150, 20, 260, 60), (50, 100, 100, 140)),
-    )
-    east[20:60, 150:260, 0], west[100:140, 250:300, 0] = 200, 250
+    west = marked(400, 300, (350, 20, 400, 60), (250, 100, 300, 140), (370, 200, 400, 240))
+    east = marked(400, 300, (150, 20, 260, 60), (50, 100, 100, 140))
+    east[20:60, 150:260, 0] = 200
+    west[100:140, 250:300, 0] = 250
     found = geoslide.survey(
         [
             sheet("west.tif", 0, west),
@@ -107,7 +97,8 @@ def test_only_what_is_new_or_changed_is_run_again(stand_in):
         stand_in.clear()
         return len(geoslide.survey("in", "region.gpkg", **options)), len(stand_in)
 
-    one, two = marked(200, 200, (20, 20, 60, 60)), marked(200, 200, (20, 20, 60, 60), (99, 99, 150, 150))
+    one = marked(200, 200, (20, 20, 60, 60))
+    two = marked(200, 200, (20, 20, 60, 60), (99, 99, 150, 150))
     first = Path(sheet("in/a.tif", 0, one))
     assert [tiles_run(), tiles_run(), tiles_run(geometry="outline")] == [(1, 1), (1, 0), (1, 0)]
     sheet("in/b.tif", 400, one)
@@ -117,7 +108,8 @@ def test_only_what_is_new_or_changed_is_run_again(stand_in):
     assert tiles_run() == (3, 1)
     assert tiles_run(model="lp-yolo") == tiles_run(confidence=0.1) == (3, 2)
     first.unlink()
-    assert tiles_run(confidence=0.1) == (1, 0)
+    assert tiles_run(confidence=0.1) == (3, 0)
+    assert tiles_run(confidence=0.1, overwrite=True) == (1, 0)
 
 
 @pytest.mark.parametrize("suffix", ["gpkg", "shp", "geojson"])
@@ -137,6 +129,7 @@ def test_an_edited_output_is_kept_unless_overwrite(stand_in, suffix):
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
+@pytest.mark.slow
 def test_the_report_shows_offline_in_a_browser(scene, tmp_path):
     geoslide.survey(scene, report="report.html")
     count = "<script>onload = () => document.title = "

@@ -5,41 +5,43 @@ import signal
 import sys
 from unittest import mock
 
-from geoslide.surveying.cluster import LOCAL
+from geoslide.engine.cluster import LOCAL
 
 os.environ.update(LOCAL)
 
 from ray.cluster_utils import Cluster
 
 import geoslide
-from geoslide.record import Record
-from geoslide.surveying import crew
+from geoslide.engine import workers
+from geoslide.engine.record import Record
 
 with mock.patch("ray._private.node.Node.start_api_server"):
     cluster = Cluster(
         initialize_head=True, head_node_args={"num_cpus": 1, "include_dashboard": False, "object_store_memory": 2**27}
     )
-node, add, crews = cluster.add_node(num_cpus=1, object_store_memory=2**27), Record.add, []
-examine = crew.Crew.examine
+node = cluster.add_node(num_cpus=1, object_store_memory=2**27)
+add = Record.add
+pools = []
+examine = workers.WorkerPool.examine
 
 
 def remember(self, blocks):
-    crews.append(self)
-    crew.wait(self.busy)  # so that both nodes take part
+    pools.append(self)
+    workers.wait(self.busy)  # so that both nodes take part
     return examine(self, blocks)
 
 
 def add_then_kill(*arguments):
     add(*arguments)
-    if crews and sys.argv[1] == "node":
+    if pools and sys.argv[1] == "node":
         cluster.remove_node(node, allow_graceful=False)
-    elif crews and sys.argv[1] == "worker":
-        os.kill(crews[0].hands[0].actor.__ray_call__.remote(lambda _: os.getpid()).future().result(), signal.SIGKILL)
-    crews.clear()
+    elif pools and sys.argv[1] == "worker":
+        os.kill(pools[0].workers[0].actor.__ray_call__.remote(lambda _: os.getpid()).future().result(), signal.SIGKILL)
+    pools.clear()
 
 
 try:
-    with mock.patch.object(Record, "add", add_then_kill), mock.patch.object(crew.Crew, "examine", remember):
+    with mock.patch.object(Record, "add", add_then_kill), mock.patch.object(workers.WorkerPool, "examine", remember):
         geoslide.survey("in", "region.geojson", ray=cluster.address, model="yolox-pro-nano", geometry="outline")
 finally:
     cluster.shutdown()

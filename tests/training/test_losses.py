@@ -13,14 +13,16 @@ from geoslide.training.teachers import unlabelled_scars
 
 
 def test_varifocal():
-    p, q = 0.8, 0.6
+    p = 0.8
+    q = 0.6
     positive, negative = losses.varifocal_loss(tensor([p, p]).logit(), tensor([q, 0])).tolist()
     assert positive == pytest.approx(-q * (q * log(p) + (1 - q) * log(1 - p)))
     assert negative == pytest.approx(-0.75 * p**2 * log(1 - p))
 
 
 def test_siou_and_iou():
-    box, truth = tensor([0.0, 0, 40, 20]), tensor([10.0, 5, 70, 35])
+    box = tensor([0.0, 0, 40, 20])
+    truth = tensor([10.0, 5, 70, 35])
     iou = 30 * 15 / (800 + 1800 - 450)
     gamma = 2 - (1 - 2 * sin(asin(10 / hypot(20, 10)) - pi / 4) ** 2)
     distance = (1 - exp(-gamma * (20 / 70) ** 2)) + (1 - exp(-gamma * (10 / 35) ** 2))
@@ -49,13 +51,15 @@ def test_simota_takes_as_many_as_the_ious_sum_to():
 
 def test_simota_weighs_the_score_of_the_true_class_and_settles_disputes():
     logits = torch.zeros(1, 12, 2)
-    logits[0, 0, 1], logits[0, 1, 0] = -9, -9
+    logits[0, 0, 1] = -9
+    logits[0, 1, 0] = -9
     assert assign([9, 8], [[0.0, 0, 10, 10]], [1], logits) == {1: 0}
     assert assign([12], [[0.0, 0, 10, 10], [0.0, 0, 13, 10]], [0, 0]) == {0: 1}
 
 
 def test_the_outline_loss_ignores_what_is_unknown():
-    share, weight = tensor([1.0, 0, 1]), tensor([1.0, 1, 0])
+    share = tensor([1.0, 0, 1])
+    weight = tensor([1.0, 1, 0])
     assert losses.outline_loss(tensor([0.0, 0, -9]), share, weight).item() == pytest.approx(
         2 * 2 * log(2) / 3 + 1 - 2 / 3
     )

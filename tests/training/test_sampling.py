@@ -1,3 +1,4 @@
+import itertools
 from dataclasses import replace
 
 import geopandas as gpd
@@ -8,21 +9,23 @@ import torch
 from affine import Affine
 from made import TRANSFORM, marked, on_map, save
 
-from geoslide import geodesy
+from geoslide.common.options import ReadOptions
 from geoslide.datasets import load_examples
-from geoslide.inference.model import load_model
-from geoslide.options import Reading
+from geoslide.geometry import geodesy
+from geoslide.geometry.scale import Scale
+from geoslide.models.model import load_model
 from geoslide.training import finishing
-from geoslide.training.loop import drawn_apart
+from geoslide.training.feeding import drawn_apart
 from geoslide.training.recipes import RECIPES
-from geoslide.training.sampler import Sampler, outline_targets
+from geoslide.training.sampler import Sampler
 from geoslide.training.split import split
+from geoslide.training.targets import outline_targets
 
-PLAIN = replace(RECIPES["default"], colour=0, side=256)
+PLAIN = replace(RECIPES["default"], colour=0, worlds=0, side=256)
 
 
 def examples_of(path, shapes, aoi=None):
-    return load_examples([path], Reading(), 1.5, on_map(shapes), aoi and on_map([aoi]))
+    return load_examples([path], ReadOptions(), Scale(), on_map(shapes), aoi and on_map([aoi]))
 
 
 def sampler(examples, recipe=PLAIN, mistakes=()):
@@ -75,7 +78,7 @@ def test_the_places_where_the_model_was_wrong_are_sampled_more(stand_in):
 def test_validation_shares_no_ground_with_training_even_across_scenes():
     shapes = [shapely.box(x, 100, x + 30, 130) for x in range(20, 1400, 50)]
     paths = [save(f"{k}.tif", marked(1000, 400), TRANSFORM @ Affine.translation(450 * k, 0)) for k in range(2)]
-    sides = split(load_examples(paths, Reading(), 1.5, on_map(shapes)))
+    sides = split(load_examples(paths, ReadOptions(), Scale(), on_map(shapes)))
     training, validation = (
         shapely.union_all([geodesy.placed(e.ground, e.scene.grid.transform) for e in side]) for side in sides
     )
@@ -91,16 +94,18 @@ def test_the_line_between_touching_landslides_weighs_more():
     assert weight[8, 7] > 2.5
 
 
+@pytest.mark.slow
 def test_another_process_draws_the_same_batches(scene, scars):
     drawing = sampler(examples_of(scene, scars))
     here = drawing[3, 2]
-    (there,) = drawn_apart(drawing, iter([(3, 2)]), 1, pin=False)
+    with drawn_apart(drawing, ((k, 2) for k in itertools.count(3)), 1, pin=False) as drawn:
+        there = next(drawn)
     assert all(map(torch.equal, here, there))
 
 
 def test_a_single_photo_is_cut_too():
     truth = gpd.GeoSeries([shapely.box(x, -130, x + 20, -100) for x in range(10, 290, 30)])
     (training,), (validation,) = split(
-        load_examples([save("a.png", marked(320, 200), None, None, driver="PNG")], Reading(), 1.5, truth)
+        load_examples([save("a.png", marked(320, 200), None, None, driver="PNG")], ReadOptions(), Scale(), truth)
     )
     assert training.ground.area + validation.ground.area == pytest.approx(320 * 200)

@@ -1,17 +1,25 @@
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
+import geopandas as gpd
+import numpy as np
 import pytest
 import shapely
 import torch
-from made import assert_refused, drawn, on_map, run, save
+from affine import Affine
+from made import CRS, TRANSFORM, assert_refused, drawn, on_map, run, save
 from transformers import Dinov2Config, Dinov2Model
 
 import geoslide
-from geoslide.inference.model import load_model
+from geoslide.geometry import geodesy
+from geoslide.models.model import load_model
 from geoslide.networks.convert import weights_of
+from geoslide.networks.dino import Dino, normalised
 from geoslide.training import finishing, loop, recipes
 from geoslide.training.learner import Learner
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(autouse=True)
@@ -29,7 +37,8 @@ def labelled(scene, scars):
 
 
 def changed(path, start, prefix):
-    new, old = weights_of(load_model(path)), weights_of(load_model(start))
+    new = weights_of(load_model(path))
+    old = weights_of(load_model(start))
     return any(not torch.equal(new[key], old[key]) for key in old if key.startswith(prefix))
 
 
@@ -80,11 +89,9 @@ def test_a_model_trained_anew_on_boxes_has_no_outlines(scene, scars, last_snapsh
 
 
 def test_an_interrupted_run_carries_on_to_the_same_model(labelled, monkeypatch, last_snapshot):
-    command, step, steps = (
-        ("train", labelled, "--from", "yolox-pro-nano", "--epochs", 4, "--seed", 3, "-o"),
-        Learner.step,
-        [],
-    )
+    command = ("train", labelled, "--from", "yolox-pro-nano", "--epochs", 4, "--seed", 3, "-o")
+    step = Learner.step
+    steps = []
     run(*command, "whole.onnx")
 
     def interrupted(*arguments):
@@ -103,7 +110,8 @@ def test_an_interrupted_run_carries_on_to_the_same_model(labelled, monkeypatch, 
 
 
 def test_the_papers_recipe_freezes_the_backbone_then_thaws_it(labelled, monkeypatch, last_snapshot):
-    step, stages = Learner.step, []
+    step = Learner.step
+    stages = []
 
     def watched(self, batch, *arguments):
         before = self.net.focus[1][0].weight.clone()
@@ -120,7 +128,8 @@ def test_the_distillation_recipe_learns_from_both_kinds_of_teacher(labelled, mon
     Dinov2Model(
         Dinov2Config(hidden_size=32, num_hidden_layers=1, num_attention_heads=2, patch_size=14)
     ).save_pretrained("dino")
-    step, taught = Learner.step, []
+    step = Learner.step
+    taught = []
     monkeypatch.setattr(Learner, "step", lambda *arguments: taught.append(values := step(*arguments)) or values)
     geoslide.train(
         labelled, "mine.onnx", arch="yolox-pro-tiny", recipe="distil", teacher="dino,yolox-pro-nano,lp-yolo", epochs=16
@@ -135,3 +144,58 @@ def test_bad_requests(labelled):
     )
     assert_refused(run("train", labelled, "-o", "m.onnx", "--hold-out", "mars"), "mars")
     assert_refused(run("train", labelled, "-o", "m.pt"), ".onnx")
+
+
+@pytest.mark.parametrize(
+    ("pixel", "resolution", "working"),
+    [(0.5, "native", 0.5), (10, "native", 10), (30, "native", 30), (3, 1, 1), (3, None, 3)],
+)
+def test_a_model_runs_at_the_scale_that_it_learnt(rgb, scars, last_snapshot, pixel, resolution, working):
+    transform = TRANSFORM @ Affine.scale(pixel / 1.5)
+    scene = save("scene.tif", rgb[:160, :320], transform)
+    gpd.GeoSeries(geodesy.placed(np.array(scars[:2]), transform), crs=CRS).to_file("scene.gpkg")
+    geoslide.train(scene, "mine.onnx", from_="yolox-pro-nano", resolution=resolution, epochs=1, val=scene)
+    larger = save("larger.tif", rgb, transform)
+    assert geoslide.detect(larger, model="mine.onnx").attrs["resolution_m"] == pytest.approx(working, rel=0.02)
+
+
+def test_a_slow_first_step_is_not_progress(labelled, monkeypatch, last_snapshot):
+    clock = [0.0]
+    rates = []
+
+    def step(self, batch, rate, memory):
+        clock[0] += 1 if rates else 1000
+        rates.append(rate)
+        return torch.zeros(4)
+
+    monkeypatch.setattr(loop, "time", SimpleNamespace(monotonic=lambda: 1 + clock[0]))
+    monkeypatch.setattr(Learner, "step", step)
+    geoslide.train(labelled, "mine.onnx", from_="yolox-pro-nano", minutes=1)
+    assert len(rates) == 61
+    assert rates[1] < 0.05 * max(rates)
+
+
+def test_an_unusable_gpu_and_a_full_one_are_named(labelled, monkeypatch, last_snapshot):
+    def full(*_):
+        raise torch.OutOfMemoryError
+
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 99)
+    command = ("train", labelled, "-o", "m.onnx", "--from", "yolox-pro-nano", "--epochs", 1)
+    assert_refused(run(*command, "--device", "cuda:98"), "cannot use GPU 98")
+    monkeypatch.setattr(Learner, "step", full)
+    result = run(*command)
+    assert torch.cuda.is_available() or "training runs on the CPU" in result.stderr
+    assert_refused(result, "out of memory", "--batch")
+
+
+def test_a_new_dino_network_starts_from_dinov2s_own_layers():
+    source = Dinov2Model(
+        Dinov2Config(hidden_size=384, num_hidden_layers=6, num_attention_heads=6, layerscale_value=0.3)
+    )
+    net = Dino()
+    net.copy_from(source.eval())
+    window = torch.rand(1, 3, 384, 384, generator=torch.Generator().manual_seed(0))
+    with torch.no_grad():
+        reduced = torch.nn.functional.interpolate(normalised(window), size=336, mode="bilinear")
+        expected = source(reduced).last_hidden_state[:, 1:]
+        assert torch.allclose(net.of_windows(window)[..., -384:], expected, atol=0.02)

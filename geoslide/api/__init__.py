@@ -1,0 +1,1 @@
+"""The public functions, a file each. They check their arguments and call the stages in order."""

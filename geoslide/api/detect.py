@@ -1,0 +1,88 @@
+"""`geoslide.detect`: a survey of one scene, which keeps no record once it is done."""
+
+import logging
+from pathlib import Path
+
+import geopandas as gpd
+
+from geoslide.api.publishing import check_inputs_are_safe, publish
+from geoslide.common.errors import GeoslideError
+from geoslide.common.files import PathLike, check_writable, optional_path
+from geoslide.common.options import Bands, Crs, Geometry, Options, Precision, Resolution, Tiling
+from geoslide.common.progress import Progress, reporting
+from geoslide.engine.jobs import Job
+from geoslide.engine.record import recording
+from geoslide.engine.running import complete
+from geoslide.inventory import writing
+from geoslide.inventory.assembling import assemble
+from geoslide.inventory.reading import Layer, read_aoi
+from geoslide.models.model import load_model
+from geoslide.rasters import open_scene
+
+log = logging.getLogger(__name__)
+
+
+def detect(
+    scene: PathLike,
+    output: PathLike | None = None,
+    *,
+    preview: PathLike | None = None,
+    model: PathLike = "default",
+    confidence: float | None = None,
+    geometry: Geometry = "box",
+    thorough: bool = False,
+    aoi: Layer | None = None,
+    resolution: Resolution | None = None,
+    bands: Bands | None = None,
+    crs: Crs | None = None,
+    tiling: Tiling = "overlap",
+    tile: int | None = None,
+    overlap: int | None = None,
+    device: str = "auto",
+    precision: Precision = "auto",
+    overwrite: bool = False,
+    quiet: bool = True,
+    progress: Progress | None = None,
+) -> gpd.GeoDataFrame:
+    """The landslides in a scene, in its CRS and by falling confidence. Also writes them to `output`, if given.
+
+    The keywords are the command's options. The result's `attrs` hold `examined_km2` and `resolution_m`.
+    """
+    options = Options.among(locals())
+    path = optional_path(output)
+    picture = optional_path(preview)
+    for file, suffixes in ((path, writing.DRIVERS), (picture, [".png"])):
+        if file:
+            check_writable(file, suffixes, overwrite)
+    job = plan(scene, options)
+    check_inputs_are_safe([path, picture], [job], options)
+    if path:
+        writing.check_format(path, bool(job.scene.crs))
+
+    with recording(path) as record:
+        job.adopt_signed_tiles(record)
+        with reporting(progress, quiet) as report_progress:
+            complete([job], record, report_progress)
+        if job.error:
+            raise job.error
+        inventory = assemble([job.entry], [], record, geometry)
+
+        def draw(staged: Path) -> None:
+            from geoslide.reports.preview import draw_preview  # matplotlib takes a while to load
+
+            draw_preview(staged, inventory.landslides, job.scene, job.aoi)
+
+        publish(inventory, path, {picture: draw} if picture else {}, geometry, overwrite)
+    if not inventory.landslides.attrs["has_data"]:
+        log.warning(
+            "%s has no valid pixels%s, so nothing was examined.", job.scene.name, " in that area" * bool(job.aoi)
+        )
+    return inventory.landslides
+
+
+def plan(scene: PathLike, options: Options) -> Job:
+    model = load_model(options.model)
+    job = Job.plan(open_scene(scene, options, model.card.scale), model, options, read_aoi(options.aoi))
+    if not job.tiles():
+        raise GeoslideError(f"The area of interest does not overlap {job.scene.name}. Check its place and its CRS.")
+    return job

@@ -1,0 +1,104 @@
+"""`geoslide.evaluate`."""
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import geopandas as gpd
+
+from geoslide.common.errors import GeoslideError, UsageError
+from geoslide.common.files import PathLike, check_not_inputs, check_writable, optional_path, replacing
+from geoslide.common.options import Bands, Crs, Geometry, Options, Precision, Resolution, Tiling
+from geoslide.common.progress import Progress, reporting
+from geoslide.datasets import load_examples
+from geoslide.evaluation.cases import Case, run_model
+from geoslide.evaluation.layers import compare_layers
+from geoslide.evaluation.matching import with_compared_classes
+from geoslide.evaluation.scores import score
+from geoslide.inventory import reading, writing
+from geoslide.inventory.reading import Layer
+from geoslide.models.model import load_model
+
+
+def evaluate(
+    source: PathLike | gpd.GeoDataFrame,
+    *,
+    truth: Layer | None = None,
+    plot: PathLike | None = None,
+    matches: PathLike | None = None,
+    model: PathLike = "default",
+    confidence: float | None = None,
+    geometry: Geometry = "box",
+    thorough: bool = False,
+    aoi: Layer | None = None,
+    resolution: Resolution | None = None,
+    bands: Bands | None = None,
+    crs: Crs | None = None,
+    tiling: Tiling = "overlap",
+    tile: int | None = None,
+    overlap: int | None = None,
+    device: str = "auto",
+    precision: Precision = "auto",
+    overwrite: bool = False,
+    quiet: bool = True,
+    progress: Progress | None = None,
+) -> dict[str, Any]:
+    """Scores a layer of detections against `truth`, or a model on a data set. The keywords are the command's."""
+    options = Options.among(locals())
+    picture = optional_path(plot)
+    layer = optional_path(matches)
+    for file, suffixes in ((picture, [".png"]), (layer, writing.DRIVERS)):
+        if file:
+            check_writable(file, suffixes, overwrite)
+    check_not_inputs([picture, layer], [reading.file_at_risk(each, ["matches"]) for each in (source, truth, aoi)])
+
+    if is_layer(source, truth):
+        if truth is None:
+            raise UsageError("Give the inventory to compare these detections with, as --truth inventory.shp.")
+        cases = [compare_layers(source, truth, aoi)]
+        threshold = confidence or 0.0
+    else:
+        loaded = load_model(model)
+        examples = load_examples([source], options, loaded.card.scale, truth, aoi)
+        check_not_inputs([picture, layer], [file for example in examples for file in example.files])
+        if layer:
+            check_matches(layer, [example.scene.crs for example in examples])
+        with reporting(progress, quiet) as report_progress:
+            cases = run_model(examples, loaded, options, report_progress)
+        threshold = loaded.threshold(confidence)
+
+    cases = with_compared_classes(cases)
+    scores = score(cases, threshold)
+    sources = sorted({case.source for case in cases})
+    if len(sources) > 1:
+        by_source = {name: [case for case in cases if case.source == name] for name in sources}
+        scores["by_source"] = {name: score(own, threshold) for name, own in by_source.items()}
+    if picture or layer:
+        write_outputs(cases, threshold, picture, layer, overwrite)
+    return scores
+
+
+def is_layer(source: PathLike | gpd.GeoDataFrame, truth: Layer | None) -> bool:
+    suffix = Path(reading.label(source).partition("|")[0]).suffix.lower()
+    return (
+        isinstance(source, gpd.GeoDataFrame) or suffix in reading.SUFFIXES or (suffix == ".json" and truth is not None)
+    )
+
+
+def check_matches(path: Path, crss: list[str | None]) -> None:
+    if any(crss) and not all(crss):
+        raise GeoslideError("One layer cannot hold both photos' and scenes' matches. Evaluate them apart.")
+    writing.check_format(path, all(crss))
+
+
+def write_outputs(
+    cases: list[Case], threshold: float, plot: Path | None, matches: Path | None, overwrite: bool
+) -> None:
+    from geoslide.evaluation import outputs  # matplotlib takes a while to load
+
+    with ExitStack() as stack:
+        if plot:
+            outputs.draw_plot(stack.enter_context(replacing(plot, overwrite)), cases)
+        if matches:
+            check_matches(matches, [case.crs for case in cases])
+            writing.write(matches, {"matches": outputs.matches_layer(cases, threshold)}, "outline", overwrite)

@@ -1,0 +1,36 @@
+"""The last step of detect and survey. Everything is drawn and written aside before any old file is replaced."""
+
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack
+from pathlib import Path
+
+from geoslide.common.files import check_not_inputs, replacing
+from geoslide.common.options import Options
+from geoslide.engine.jobs import Job
+from geoslide.inventory import reading, writing
+from geoslide.inventory.assembling import Inventory
+
+Drawings = Mapping[Path, Callable[[Path], None]]  # for each report or picture, what writes it to a path
+
+
+def check_inputs_are_safe(outputs: Iterable[Path | None], jobs: Iterable[Job], options: Options) -> None:
+    scenes = [path for job in jobs for path, _ in job.stamps]
+    check_not_inputs(outputs, [*scenes, reading.file_at_risk(options.aoi, Inventory._fields)])
+
+
+def publish(
+    inventory: Inventory,
+    output: Path | None,
+    drawings: Drawings,
+    geometry: str,
+    overwrite: bool,
+    before_replacing: Callable[[Path, dict[Path, Path]], None] | None = None,
+) -> None:
+    """`before_replacing` is given the staged inventory, and each drawing's staged file."""
+    with ExitStack() as stack:
+        drawn = {path: stack.enter_context(replacing(path, overwrite)) for path in drawings}
+        for path, draw in drawings.items():
+            draw(drawn[path])
+        if output:
+            last_check = (lambda staged: before_replacing(staged, drawn)) if before_replacing else None
+            writing.write(output, inventory._asdict(), geometry, overwrite, last_check)

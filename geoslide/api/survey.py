@@ -1,0 +1,133 @@
+"""`geoslide.survey`: many scenes, one inventory, and a record that lets it carry on and grow."""
+
+import logging
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import geopandas as gpd
+
+from geoslide.api.publishing import check_inputs_are_safe, publish
+from geoslide.common.addresses import name_of
+from geoslide.common.errors import GeoslideError
+from geoslide.common.files import PathLike, check_not_inputs, check_writable, optional_path
+from geoslide.common.options import Bands, Crs, Geometry, Options, Precision, Resolution, Tiling, require
+from geoslide.common.progress import Progress, reporting
+from geoslide.engine.jobs import Job
+from geoslide.engine.record import recording
+from geoslide.engine.running import complete
+from geoslide.inventory import earlier, guard, writing
+from geoslide.inventory.assembling import assemble
+from geoslide.inventory.reading import Layer, read_aoi
+from geoslide.inventory.roll import Roll
+from geoslide.models.model import load_model
+from geoslide.rasters import open_scene
+from geoslide.rasters.listing import list_scenes
+
+log = logging.getLogger(__name__)
+MOST_WORKERS = 256
+
+
+def survey(
+    scenes: PathLike | Sequence[PathLike],
+    output: PathLike | None = None,
+    *,
+    report: PathLike | None = None,
+    preview: PathLike | None = None,
+    workers: int | None = None,
+    ray: str | None = None,
+    model: PathLike = "default",
+    confidence: float | None = None,
+    geometry: Geometry = "box",
+    thorough: bool = False,
+    aoi: Layer | None = None,
+    resolution: Resolution | None = None,
+    bands: Bands | None = None,
+    crs: Crs | None = None,
+    tiling: Tiling = "overlap",
+    tile: int | None = None,
+    overlap: int | None = None,
+    device: str = "auto",
+    precision: Precision = "auto",
+    overwrite: bool = False,
+    quiet: bool = True,
+    progress: Progress | None = None,
+) -> gpd.GeoDataFrame:
+    """One inventory from folders, scenes or lists of them. With an `output`, it can be resumed and added to.
+
+    The keywords are the command's options. Scenes that fail do not stop the rest: `attrs["failed"]` gives their
+    causes by name.
+    """
+    options = Options.among(locals())
+    require(workers is None or 1 <= workers <= MOST_WORKERS, f"--workers must be from 1 to {MOST_WORKERS}.")
+    path = optional_path(output)
+    page = optional_path(report)
+    picture = optional_path(preview)
+    extras = [extra for extra in (page, picture) if extra]
+    for file, suffixes in ((path, writing.DRIVERS), (page, [".html"]), (picture, [".png"])):
+        if file:
+            check_writable(file, suffixes, overwrite=True)
+    if path:
+        writing.check_format(path, georeferenced=True)
+
+    with recording(path, keep=True) as record:
+        jobs, unopened = plan([scenes] if isinstance(scenes, str | os.PathLike) else scenes, picture, options)
+        check_inputs_are_safe([path, *extras], jobs, options)
+        if not overwrite:
+            guard.check_unedited(path, extras, record)
+        for job in jobs:
+            job.adopt_signed_tiles(record)
+        unrecorded = earlier.unrecorded_scenes(path, record, [job.entry for job in jobs]) if path else set()
+        with reporting(progress, quiet) as report_progress:
+            complete(jobs, record, report_progress, workers, ray)
+        roll = Roll(jobs, unopened, record.entries(), unrecorded, overwrite)
+        inventory = assemble(roll.entries, roll.failures, record, geometry)
+        if path and roll.unrecorded:
+            inventory = earlier.with_unrecorded(inventory, path, roll.unrecorded)
+        inventory.landslides.attrs["failed"] = roll.causes
+
+        def before_replacing(staged: Path, drawn: dict[Path, Path]) -> None:
+            if not overwrite:
+                guard.check_unedited(path, extras, record)  # they may have been edited during the run
+            guard.vouch(Path(output or ""), staged, drawn, record)
+            record.set_entries(roll.entries)
+
+        drawings = {}
+        if extras:
+            from geoslide.reports import survey as pages  # matplotlib takes a while to load
+
+            writers = {
+                page: lambda staged: pages.write_report(staged, inventory, roll.scenes, jobs[0].model, options),
+                picture: lambda staged: pages.write_map(staged, inventory),
+            }
+            drawings = {extra: writers[extra] for extra in extras}
+        publish(inventory, path, drawings, geometry, overwrite or bool(path), before_replacing)
+    roll.tell()
+    if not inventory.landslides.attrs["has_data"]:
+        log.warning("No scene has valid pixels, so nothing was examined.")
+    return inventory.landslides
+
+
+def plan(sources: Sequence[PathLike], picture: Path | None, options: Options) -> tuple[list[Job], dict[str, str]]:
+    """A job for each scene that opens, and by its path the cause for each that does not."""
+    model = load_model(options.model)
+    aoi = read_aoi(options.aoi)
+    jobs = []
+    unopened = {}
+    for path in list_scenes(sources):
+        try:
+            scene = open_scene(path, options, model.card.scale)
+            if scene.crs is None:
+                raise GeoslideError("It has no georeference, so no place on a map. Use `geoslide detect` for photos.")
+            jobs.append(Job.plan(scene, model, options, aoi))
+        except GeoslideError as error:
+            is_own_picture = picture and os.path.realpath(path) == os.path.realpath(picture)
+            if not is_own_picture or path in [str(source) for source in sources]:
+                unopened[path] = str(error)
+    check_not_inputs([picture], unopened)
+    if not jobs:
+        causes = "".join(f" {name_of(path)}: {cause}" for path, cause in list(unopened.items())[:1])
+        raise GeoslideError(f"No scene of {len(unopened)} could be read.{causes}")
+    if not any(job.tiles() for job in jobs):
+        raise GeoslideError("The area of interest overlaps no scene. Check its place and its CRS.")
+    return jobs, unopened

@@ -1,0 +1,113 @@
+"""A job is one scene's work: its tiles, and the key under which the record keeps their results."""
+
+import hashlib
+import json
+import os
+import uuid
+from dataclasses import dataclass
+from functools import cached_property
+
+import geopandas as gpd
+import numpy as np
+import shapely
+
+from geoslide.common.addresses import printable, unsigned
+from geoslide.common.errors import GeoslideError
+from geoslide.common.options import Options
+from geoslide.engine.record import Entry, Record
+from geoslide.geometry import boxes as box
+from geoslide.geometry import tiling
+from geoslide.geometry.detections import Detections
+from geoslide.geometry.tiling import Window
+from geoslide.merging.tiles import merge_tiles
+from geoslide.models.model import Model
+from geoslide.rasters import Scene
+from geoslide.rasters.identity import Stamps, stamps
+from geoslide.rasters.placing import onto_scene
+
+
+@dataclass(eq=False)
+class Job:
+    scene: Scene
+    model: Model
+    options: Options
+    aoi: shapely.Geometry | None  # in working pixels
+    stamps: Stamps  # of the scene's files, before any was read
+    error: GeoslideError | None = None
+
+    @classmethod
+    def plan(
+        cls, scene: Scene, model: Model, options: Options, aoi: gpd.GeoSeries | shapely.Geometry | None = None
+    ) -> "Job":
+        """`aoi` is a layer, or a shape in working pixels."""
+        area = shapely.union_all(onto_scene(aoi, scene.footprint)) if isinstance(aoi, gpd.GeoSeries) else aoi
+        return cls(scene, model, options, area, stamps(scene.delivery))
+
+    @cached_property
+    def key(self) -> str:
+        """Changes with anything that could change the tiles' results."""
+        return self.key_of([(unsigned(path), stamp) for path, stamp in self.stamps])
+
+    def key_of(self, stamps: Stamps) -> str:
+        """Part of the record's format: a change here makes every stored survey run again."""
+        options = self.options
+        grid = self.scene.grid
+        files = [(path, stamp or uuid.uuid4().hex) for path, stamp in stamps]  # no telling: never use old results
+        reading = [files, self.scene.delivery.band_numbers, grid.window, np.round(grid.transform[:6], 12).tolist()]
+        running = [options.confidence, options.thorough, options.device, options.precision]
+        running += [options.tiling, *options.tile_size]
+        area = self.aoi.wkb_hex if self.aoi else self.aoi
+        state = json.dumps([reading, self.model.digest, running, area], default=str)
+        return hashlib.sha256(state.encode()).hexdigest()
+
+    def adopt_signed_tiles(self, record: Record) -> None:
+        """A record of format 1 keeps tiles under the whole address, signature and all."""
+        if any(unsigned(path) != path for path, _ in self.stamps):
+            record.rename(self.key_of(self.stamps), self.key, self.entry.scene)
+
+    @cached_property
+    def entry(self) -> Entry:
+        path = self.scene.delivery.path
+        return Entry(
+            scene=scene_hash(path),
+            job=self.key,
+            path=printable(path),
+            footprint=self.scene.footprint,
+            aoi=self.aoi,
+            model=self.model.name,
+            classes=self.model.card.classes,
+            threshold=self.model.threshold(self.options.confidence),
+        )
+
+    def has_changed(self) -> bool:
+        """Whether the scene's files were rewritten since the job was planned."""
+        now = dict(stamps(self.scene.delivery))
+        return any(stamp and now.get(path) not in (stamp, None) for path, stamp in self.stamps)
+
+    def tiles(self, under: shapely.Geometry | np.ndarray | None = None) -> list[Window]:
+        """Those under some shapes; by default, under the area of interest."""
+        grid = self.scene.grid
+        tiles = tiling.tiles(grid.width, grid.height, self.options.tiling, *self.options.tile_size)
+        under = self.aoi if under is None else under
+        if under is None:
+            return tiles
+        _, rows = shapely.STRtree(box.polygons(np.array(tiles))).query(np.atleast_1d(under), "intersects")
+        return [tiles[row] for row in np.unique(rows)]
+
+
+def scene_hash(path: str) -> str:
+    return hashlib.sha256(os.fsencode(unsigned(path))).hexdigest()
+
+
+def merged(entry: Entry, record: Record) -> tuple[Detections, shapely.Geometry]:
+    """A scene's landslides, weak ones included, and the ground that was examined, in working pixels."""
+    results = record.results(entry.job)
+    ground = shapely.union_all([result.ground for result in results])
+    return merge_tiles(results, entry.footprint.window), ground
+
+
+def within_aoi(ground: shapely.Geometry, aoi: shapely.Geometry | None) -> shapely.Geometry:
+    """An area of interest made of lines or points selects landslides, but has no area to cut to."""
+    if aoi is None or (aoi and not aoi.area):
+        return ground
+    return ground.intersection(aoi)

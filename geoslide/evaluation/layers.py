@@ -1,0 +1,93 @@
+"""A layer of detections and an inventory as one case."""
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+from affine import Affine
+
+from geoslide.common.errors import GeoslideError
+from geoslide.datasets import labels
+from geoslide.evaluation.cases import Case
+from geoslide.geometry import boxes as box
+from geoslide.geometry import geodesy
+from geoslide.geometry.detections import Detections
+from geoslide.inventory import reading
+
+FARTHEST = 100_000  # metres between the two layers; any more, and one of them is misplaced
+
+
+def compare_layers(detections: reading.Layer, inventory: reading.Layer, aoi: reading.Layer | None) -> Case:
+    """In the inventory's UTM zone. With no area of interest, the area is the convex hull of both layers."""
+    found = reading.read_layer(detections)
+    truth = reading.read_layer(inventory)
+    mapped = reading.read_aoi(aoi)
+    scores = confidences(found, reading.label(detections)).sort_values(ascending=False, kind="stable")
+    found = found.loc[scores.index]
+    crs = common_plane(
+        [layer for layer in (truth.geometry, found.geometry, mapped) if layer is not None and len(layer)]
+    )
+    true_shapes = in_plane(truth.geometry, crs)
+    shapes = in_plane(found.geometry, crs)
+    for layer, source in ((true_shapes, inventory), (shapes, detections)):
+        if len(layer) and not shapely.area(layer).any():
+            raise GeoslideError(f"{reading.label(source)} holds points or lines. Give landslides as polygons or boxes.")
+    check_near(true_shapes, shapes)
+
+    area = None
+    if mapped is not None:
+        dense = mapped.segmentize(1000 * geodesy.unit(mapped.crs.srs)) if mapped.crs else mapped
+        area = shapely.union_all(in_plane(dense, crs))
+    examined = area or shapely.geometrycollections(np.concatenate((true_shapes, shapes))).convex_hull
+    outlines = shapely.to_wkb(shapes)
+    outlines[labels.is_box(shapes)] = None
+    classes = np.array(labels.kinds_in(found), object)
+    case = Case(
+        truth=true_shapes,
+        classes=np.array(labels.kinds_in(truth), object),
+        outlined=~labels.is_box(true_shapes),
+        found=Detections(shapely.bounds(shapes), scores.to_numpy(float), classes, outlines),
+        km2=examined.area / 1e6 if crs else None,
+        transform=Affine.identity(),
+        crs=crs,
+        metres=1 if crs else None,
+    )
+    return case.within(area)
+
+
+def confidences(found: gpd.GeoDataFrame, name: str) -> pd.Series:
+    """A feature with none was drawn by the user, and is certain."""
+    key = labels.column(found, "confidence")
+    if not key:
+        return pd.Series(1.0, found.index)
+    scores = pd.to_numeric(found[key], errors="coerce")
+    odd = found[key].notna() & ~scores.between(0, 1)
+    if odd.any():
+        raise GeoslideError(f"{name} has the confidence {found[key][odd].iloc[0]!r}. Give numbers from 0 to 1.")
+    return scores.fillna(1)
+
+
+def common_plane(layers: list[gpd.GeoSeries]) -> str | None:
+    """The UTM zone of the first layer's middle, also across the antimeridian."""
+    if len({layer.crs is None for layer in layers}) > 1:
+        raise GeoslideError(
+            "One of the layers has no CRS, and another has. Set it in QGIS, or put its .prj file beside it."
+        )
+    if not layers or not layers[0].crs:
+        return None
+    lon, lat = shapely.get_coordinates(layers[0].representative_point().to_crs(geodesy.WGS84).to_numpy()).T
+    zone = int((geodesy.mean_longitude(lon) + 180) // 6) % 60
+    return f"EPSG:{(32601 if lat.mean() >= 0 else 32701) + zone}"
+
+
+def in_plane(layer: gpd.GeoSeries, crs: str | None) -> np.ndarray:
+    moved = layer.to_crs(crs) if crs and len(layer) else layer
+    return shapely.make_valid(moved.to_numpy(), method="structure")
+
+
+def check_near(truth: np.ndarray, found: np.ndarray) -> None:
+    if not len(truth) or not len(found):
+        return
+    around_truth = box.grown(shapely.total_bounds(truth)[None], FARTHEST)
+    if not box.areas(box.common(around_truth, shapely.total_bounds(found)[None]))[0] > 0:
+        raise GeoslideError("The detections and the inventory lie over 100 km apart. Check the files and their CRSs.")

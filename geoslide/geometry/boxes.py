@@ -1,0 +1,80 @@
+"""Arithmetic on [N, 4] arrays of x0, y0, x1, y1. Pairs come from a spatial index: nothing compares all with all."""
+
+import numpy as np
+import shapely
+
+OUTWARDS = np.array([-1, -1, 1, 1])
+SAME = 0.45  # IoU above which two boxes are one landslide
+
+
+def areas(boxes: np.ndarray) -> np.ndarray:
+    return (boxes[:, 2] - boxes[:, 0]).clip(0) * (boxes[:, 3] - boxes[:, 1]).clip(0)
+
+
+def centres(boxes: np.ndarray) -> np.ndarray:
+    return (boxes[:, :2] + boxes[:, 2:]) / 2
+
+
+def moved(boxes: np.ndarray, by: np.ndarray | tuple[float, float]) -> np.ndarray:
+    return boxes + np.tile(by, 2)
+
+
+def around_both(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return np.maximum(a * OUTWARDS, b * OUTWARDS) * OUTWARDS
+
+
+def common(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return np.concatenate((np.maximum(a[..., :2], b[..., :2]), np.minimum(a[..., 2:], b[..., 2:])), -1)
+
+
+def iou(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Row by row."""
+    shared = areas(common(a, b))
+    return shared / np.maximum(areas(a) + areas(b) - shared, 1e-300)
+
+
+def grown(boxes: np.ndarray, margin: float | np.ndarray) -> np.ndarray:
+    return boxes + OUTWARDS * np.reshape(margin, (-1, 1))
+
+
+def contains(outer: np.ndarray, inner: np.ndarray) -> np.ndarray:
+    return ((outer - inner) * OUTWARDS >= 0).all(-1)
+
+
+def polygons(boxes: np.ndarray) -> np.ndarray:
+    return shapely.box(*boxes.T)
+
+
+def touching(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows of `a` and of `b` that overlap, in pairs."""
+    diagonals = shapely.linestrings(b.reshape(-1, 2, 2))  # the same bounds as polygons, and cheaper to make
+    probes = diagonals if a is b else shapely.linestrings(a.reshape(-1, 2, 2))
+    first, second = shapely.STRtree(diagonals).query(probes)
+    return first, second
+
+
+def pairs(boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each overlapping pair once, the earlier row first."""
+    first, second = touching(boxes, boxes)
+    return first[first < second], second[first < second]
+
+
+def winners(count: int, better: np.ndarray, worse: np.ndarray) -> np.ndarray:
+    """Greedy suppression: for each row, itself if it is kept, or else the first kept row that it yields to."""
+    kept = np.ones(count, bool)
+    while True:  # each round settles at least one more link of every chain
+        again = np.ones(count, bool)
+        again[worse[kept[better]]] = False
+        if (again == kept).all():
+            break
+        kept = again
+    winner = np.arange(count)
+    np.minimum.at(winner, worse[kept[better]], better[kept[better]])
+    return winner
+
+
+def hulls(boxes: np.ndarray, group: np.ndarray) -> np.ndarray:
+    """`boxes`, with each group's leading row grown around its members. `group` holds the leaders' row numbers."""
+    signed = boxes * OUTWARDS
+    np.maximum.at(signed, group, signed.copy())
+    return signed * OUTWARDS

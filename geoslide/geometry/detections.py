@@ -1,0 +1,45 @@
+"""The plain data that passes between the stages."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+
+from geoslide.geometry.tiling import Window
+
+
+@dataclass(frozen=True)
+class Detections:
+    boxes: np.ndarray = field(default_factory=lambda: np.zeros((0, 4)))  # x0, y0, x1, y1
+    scores: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    classes: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
+    # WKB, or None. A million shapely polygons would take three times the memory.
+    outlines: np.ndarray = field(default_factory=lambda: np.zeros(0, object))
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "Detections":
+        return Detections(self.boxes[rows], self.scores[rows], self.classes[rows], self.outlines[rows])
+
+    @staticmethod
+    def stack(parts: Sequence["Detections"]) -> "Detections":
+        columns = zip(*(vars(part).values() for part in (Detections(), *parts)))
+        return Detections(*map(np.concatenate, columns))
+
+    def best_first(self) -> "Detections":
+        return self[np.argsort(-self.scores, kind="stable")]
+
+    def shapes(self) -> np.ndarray:
+        """The outlines, or the boxes of those that have none."""
+        return np.where(self.outlines.astype(bool), shapely.from_wkb(self.outlines), shapely.box(*self.boxes.T))
+
+
+class TileResult(NamedTuple):
+    """What one tile showed, in the scene's working pixels."""
+
+    window: Window
+    detections: Detections
+    ground: shapely.Geometry  # the part that holds data

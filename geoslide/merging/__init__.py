@@ -1,0 +1,1 @@
+"""From tiles to a scene, and from scenes to a region. No I/O."""

@@ -1,0 +1,38 @@
+"""What changes whenever a delivery's content does, found without reading its pixels."""
+
+from pathlib import Path
+
+import rasterio
+
+from geoslide.common.addresses import is_remote
+from geoslide.rasters import gdal, remote
+from geoslide.rasters.delivery import Delivery
+
+Stamps = list[tuple[str, object]]
+
+
+def stamps(delivery: Delivery) -> Stamps:
+    """A stamp for each file, or None where there is no telling. Covers masks, overviews and VRTs of any depth."""
+    files = list(dict.fromkeys((delivery.path, *delivery.files)))
+    for path in files:
+        if path.lower().endswith(".vrt") and path != delivery.path:
+            with gdal.reading(path), gdal.open_dataset(path) as dataset:
+                files += [file for file in dataset.files if file not in files]
+    return [(path, remote_stamp(path) if is_remote(path) else local_stamp(path)) for path in files]
+
+
+def local_stamp(path: str) -> object:
+    try:
+        status = Path(path).stat()
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns  # copying can keep the first two
+
+
+def remote_stamp(path: str) -> object:
+    for use_head in (True, False):
+        with gdal.reading(path), rasterio.Env(CPL_VSIL_CURL_USE_HEAD=use_head):
+            headers = remote.headers(path)
+        if stamp := headers.get("etag") or headers.get("last-modified"):
+            return stamp
+    return None

@@ -1,0 +1,31 @@
+"""Any raster, such as a mask, a DEM or an earlier image, read onto another's grid."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from affine import Affine
+from rasterio.enums import Resampling
+from rasterio.vrt import WarpedVRT
+
+from geoslide.geometry.tiling import Window
+from geoslide.rasters import gdal
+
+
+def read_onto(
+    dataset: gdal.Dataset, bands: Sequence[int], crs: str | None, transform: Affine, window: Window, smooth: bool
+) -> np.ndarray:
+    """[H, W, bands] float32 for a window of the grid that `crs` and `transform` give, NaN where there is no data.
+
+    Only what the window needs is read. `smooth` interpolates; classes and flags must not be.
+    """
+    with WarpedVRT(
+        dataset,
+        crs=crs,
+        transform=transform @ Affine.translation(window.x0, window.y0),
+        width=window.width,
+        height=window.height,
+        resampling=Resampling.bilinear if smooth else Resampling.nearest,
+        dtype="float32",
+        nodata=np.nan,
+    ) as warped:
+        return np.moveaxis(warped.read(list(bands)), 0, 2)

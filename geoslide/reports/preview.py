@@ -1,0 +1,79 @@
+"""A picture of the detections on their scene, with a scale bar and a legend."""
+
+import math
+from pathlib import Path
+
+import geopandas as gpd
+import numpy as np
+import shapely
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
+
+from geoslide.common.process import core_count
+from geoslide.geometry import geodesy
+from geoslide.geometry.shapes import rings
+from geoslide.geometry.tiling import Window
+from geoslide.rasters import Reader, Scene, plan_scene
+
+SIDE = 1600
+DPI = 100
+LEGEND = 70  # pixels below the picture
+NO_DATA = 200  # grey
+GRADES = {"Under 0.4": "#00e5ff", "0.4 to 0.6": "#ffea00", "0.6 to 0.8": "#ff9100", "0.8 and over": "#ff1744"}
+
+
+def colours(confidence: np.ndarray) -> np.ndarray:
+    """As in the QGIS style."""
+    return np.array(list(GRADES.values()))[np.digitize(confidence, (0.4, 0.6, 0.8))]
+
+
+def picture(reader: Reader, window: Window) -> np.ndarray:
+    rgb, valid = reader.read(window)
+    return np.where(valid[..., None], rgb, np.uint8(NO_DATA))
+
+
+def draw_preview(path: Path, landslides: gpd.GeoDataFrame, scene: Scene, aoi: shapely.Geometry | None) -> None:
+    """Shows the whole scene, or the area of interest with its landslides."""
+    shapes = geodesy.placed(landslides.geometry.to_numpy(), ~scene.grid.transform)
+    shown = scene.grid.window
+    if aoi:
+        shown = Window(*shapely.total_bounds([aoi, *shapes]).astype(int).tolist()).grown(32).within(shown)
+    zoom = min(1, SIDE / max(shown.width, shown.height))
+    small = plan_scene(scene.delivery, scene.enlargement * zoom)
+    to_small = ~small.grid.transform @ scene.grid.transform
+    corners = (*to_small @ shown[:2], *to_small @ shown[2:])
+    window = Window(*map(round, corners)).within(small.grid.window)
+    with Reader(small, core_count()) as reader:
+        image = picture(reader, window)
+
+    longest = max(window.width, window.height)
+    width = max(0.4, window.width / longest) * SIDE
+    height = max(0.4, window.height / longest) * SIDE + LEGEND
+    figure = Figure((width / DPI, height / DPI), DPI)
+    axes = figure.add_axes((0, LEGEND / height, 1, 1 - LEGEND / height))
+    axes.imshow(image, extent=(window.x0, window.x1, window.y1, window.y0))
+    axes.set_axis_off()
+    lines, owner = rings(geodesy.placed(shapes, to_small))
+    line_colours = colours(landslides["confidence"].to_numpy())[owner].tolist()
+    surest_on_top = LineCollection(lines[::-1], colors=line_colours[::-1], linewidths=1.2)
+    axes.add_collection(surest_on_top, autolim=False)
+    add_scale_bar(axes, small, window)
+    handles = [Line2D([], [], color=colour, linewidth=3, label=name) for name, colour in GRADES.items()]
+    title = f"{len(landslides):,} landslide{'s' * (len(landslides) != 1)}, by confidence. Grey: no data"
+    figure.legend(handles=handles, title=title, loc="lower center", ncols=len(GRADES), frameon=False)
+    figure.savefig(path, pil_kwargs={"compress_level": 2})
+
+
+def add_scale_bar(axes: Axes, scene: Scene, window: Window) -> None:
+    pixel = scene.resolution or scene.grid.transform.a
+    unit = "m" if scene.resolution else "px"
+    room = max(window.width, 0.4 * window.height) * pixel / 4
+    power = 10 ** math.floor(math.log10(room))
+    length = max(step * power for step in (1, 2, 5) if step * power <= room)
+    text = f"{length / 1000:g} km" if unit == "m" and length >= 1000 else f"{length:g} {unit}"
+    thickness = max(window.width, window.height) / 300
+    bar = AnchoredSizeBar(axes.transData, length / pixel, text, "lower left", 0.5, 1, 4, size_vertical=thickness)
+    axes.add_artist(bar)

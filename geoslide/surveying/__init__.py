@@ -1,1 +1,0 @@
-"""Many scenes into one inventory."""
