@@ -7,6 +7,7 @@ from pathlib import Path
 
 import geopandas as gpd
 import numpy as np
+import pytest
 import rasterio
 import shapely
 from affine import Affine
@@ -18,6 +19,7 @@ from geoslide.common.options import ReadOptions
 from geoslide.geometry import boxes as box
 from geoslide.geometry import geodesy
 from geoslide.geometry.scale import Scale
+from geoslide.geometry.shapes import rings
 from geoslide.rasters import Reader, open_scene
 
 drawn = cache(draw)
@@ -70,6 +72,23 @@ def assert_finds(frame, scars, iou=0.5):
     a, b = box.touching(truth, found)
     assert sorted(a[box.iou(truth[a], found[b]) >= iou]) == list(range(len(scars)))
     assert len(found) == len(scars)
+
+
+def straight_cuts(frame, ground=None, length=24):
+    """Stretches of outline that run along a row or a column for `length` working pixels, away from the data's edge."""
+    lines, _ = rings(frame.geometry.simplify(0.02 * frame.attrs["resolution_m"]).to_numpy())
+    ends = np.concatenate([np.stack((line[:-1], line[1:]), 1) for line in lines])
+    shorter, longer = np.sort(np.abs(ends[:, 1] - ends[:, 0]) / frame.attrs["resolution_m"]).T
+    cuts = shapely.linestrings(ends[(longer > length) & (shorter < 0.05)])
+    return cuts if ground is None else cuts[~shapely.dwithin(cuts, ground.boundary, 6 * frame.attrs["resolution_m"])]
+
+
+def assert_sound(frame, ground=None):
+    """Every feature has an outline, and there is no overlap, sliver or straight cut."""
+    assert frame["area_m2"].min(skipna=False) >= 11.9 * frame.attrs["resolution_m"] ** 2
+    assert frame.is_valid.all()
+    assert frame.union_all().area == pytest.approx(frame.area.sum(), rel=1e-4)
+    assert not len(straight_cuts(frame, ground))
 
 
 def read_whole(path, **how):

@@ -15,6 +15,7 @@ from geoslide.engine.record import recording
 from geoslide.engine.running import complete
 from geoslide.inventory import writing
 from geoslide.inventory.assembling import assemble
+from geoslide.inventory.probability import check_has_mask, write_probability
 from geoslide.inventory.reading import Layer, read_aoi
 from geoslide.models.model import load_model
 from geoslide.rasters import open_scene
@@ -27,9 +28,11 @@ def detect(
     output: PathLike | None = None,
     *,
     preview: PathLike | None = None,
+    probability: PathLike | None = None,
     model: PathLike = "default",
     confidence: float | None = None,
     geometry: Geometry = "box",
+    min_area: float | None = None,
     thorough: bool = False,
     aoi: Layer | None = None,
     resolution: Resolution | None = None,
@@ -51,11 +54,12 @@ def detect(
     options = Options.among(locals())
     path = optional_path(output)
     picture = optional_path(preview)
-    for file, suffixes in ((path, writing.DRIVERS), (picture, [".png"])):
+    raster = optional_path(probability)
+    for file, suffixes in ((path, writing.DRIVERS), (picture, [".png"]), (raster, [".tif", ".tiff"])):
         if file:
             check_writable(file, suffixes, overwrite)
     job = plan(scene, options)
-    check_inputs_are_safe([path, picture], [job], options)
+    check_inputs_are_safe([path, picture, raster], [job], options)
     if path:
         writing.check_format(path, bool(job.scene.crs))
 
@@ -72,7 +76,8 @@ def detect(
 
             draw_preview(staged, inventory.landslides, job.scene, job.aoi)
 
-        publish(inventory, path, {picture: draw} if picture else {}, geometry, overwrite)
+        drawings = {picture: draw, raster: lambda staged: write_probability(staged, [job], record)}
+        publish(inventory, path, drawings, geometry, overwrite)
     if not inventory.landslides.attrs["has_data"]:
         log.warning(
             "%s has no valid pixels%s, so nothing was examined.", job.scene.name, " in that area" * bool(job.aoi)
@@ -82,6 +87,7 @@ def detect(
 
 def plan(scene: PathLike, options: Options) -> Job:
     model = load_model(options.model)
+    check_has_mask(model, options)
     job = Job.plan(open_scene(scene, options, model.card.scale), model, options, read_aoi(options.aoi))
     if not job.tiles():
         raise GeoslideError(f"The area of interest does not overlap {job.scene.name}. Check its place and its CRS.")

@@ -29,6 +29,7 @@ def evaluate(
     model: PathLike = "default",
     confidence: float | None = None,
     geometry: Geometry = "box",
+    min_area: float | None = None,
     thorough: bool = False,
     aoi: Layer | None = None,
     resolution: Resolution | None = None,

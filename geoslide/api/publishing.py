@@ -10,7 +10,7 @@ from geoslide.engine.jobs import Job
 from geoslide.inventory import reading, writing
 from geoslide.inventory.assembling import Inventory
 
-Drawings = Mapping[Path, Callable[[Path], None]]  # for each report or picture, what writes it to a path
+Drawings = Mapping[Path | None, Callable[[Path], None]]  # what writes each other output, by its path if it is wanted
 
 
 def check_inputs_are_safe(outputs: Iterable[Path | None], jobs: Iterable[Job], options: Options) -> None:
@@ -28,9 +28,9 @@ def publish(
 ) -> None:
     """`before_replacing` is given the staged inventory, and each drawing's staged file."""
     with ExitStack() as stack:
-        drawn = {path: stack.enter_context(replacing(path, overwrite)) for path in drawings}
-        for path, draw in drawings.items():
-            draw(drawn[path])
+        drawn = {path: stack.enter_context(replacing(path, overwrite)) for path in drawings if path}
+        for path, staged in drawn.items():
+            drawings[path](staged)
         if output:
             last_check = (lambda staged: before_replacing(staged, drawn)) if before_replacing else None
             writing.write(output, inventory._asdict(), geometry, overwrite, last_check)

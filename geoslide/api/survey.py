@@ -18,6 +18,7 @@ from geoslide.engine.record import recording
 from geoslide.engine.running import complete
 from geoslide.inventory import earlier, guard, writing
 from geoslide.inventory.assembling import assemble
+from geoslide.inventory.probability import check_has_mask, write_probability
 from geoslide.inventory.reading import Layer, read_aoi
 from geoslide.inventory.roll import Roll
 from geoslide.models.model import load_model
@@ -34,11 +35,13 @@ def survey(
     *,
     report: PathLike | None = None,
     preview: PathLike | None = None,
+    probability: PathLike | None = None,
     workers: int | None = None,
     ray: str | None = None,
     model: PathLike = "default",
     confidence: float | None = None,
     geometry: Geometry = "box",
+    min_area: float | None = None,
     thorough: bool = False,
     aoi: Layer | None = None,
     resolution: Resolution | None = None,
@@ -63,15 +66,21 @@ def survey(
     path = optional_path(output)
     page = optional_path(report)
     picture = optional_path(preview)
-    extras = [extra for extra in (page, picture) if extra]
-    for file, suffixes in ((path, writing.DRIVERS), (page, [".html"]), (picture, [".png"])):
+    raster = optional_path(probability)
+    extras = [extra for extra in (page, picture, raster) if extra]
+    for file, suffixes in (
+        (path, writing.DRIVERS),
+        (page, [".html"]),
+        (picture, [".png"]),
+        (raster, [".tif", ".tiff"]),
+    ):
         if file:
             check_writable(file, suffixes, overwrite=True)
     if path:
         writing.check_format(path, georeferenced=True)
 
     with recording(path, keep=True) as record:
-        jobs, unopened = plan([scenes] if isinstance(scenes, str | os.PathLike) else scenes, picture, options)
+        jobs, unopened = plan([scenes] if isinstance(scenes, str | os.PathLike) else scenes, extras, options)
         check_inputs_are_safe([path, *extras], jobs, options)
         if not overwrite:
             guard.check_unedited(path, extras, record)
@@ -92,15 +101,21 @@ def survey(
             guard.vouch(Path(output or ""), staged, drawn, record)
             record.set_entries(roll.entries)
 
-        drawings = {}
-        if extras:
+        def write_report(staged: Path) -> None:
             from geoslide.reports import survey as pages  # matplotlib takes a while to load
 
-            writers = {
-                page: lambda staged: pages.write_report(staged, inventory, roll.scenes, jobs[0].model, options),
-                picture: lambda staged: pages.write_map(staged, inventory),
-            }
-            drawings = {extra: writers[extra] for extra in extras}
+            pages.write_report(staged, inventory, roll.scenes, jobs[0].model, options)
+
+        def write_map(staged: Path) -> None:
+            from geoslide.reports import survey as pages
+
+            pages.write_map(staged, inventory)
+
+        drawings = {
+            page: write_report,
+            picture: write_map,
+            raster: lambda staged: write_probability(staged, jobs, record),
+        }
         publish(inventory, path, drawings, geometry, overwrite or bool(path), before_replacing)
     roll.tell()
     if not inventory.landslides.attrs["has_data"]:
@@ -108,9 +123,10 @@ def survey(
     return inventory.landslides
 
 
-def plan(sources: Sequence[PathLike], picture: Path | None, options: Options) -> tuple[list[Job], dict[str, str]]:
+def plan(sources: Sequence[PathLike], extras: list[Path], options: Options) -> tuple[list[Job], dict[str, str]]:
     """A job for each scene that opens, and by its path the cause for each that does not."""
     model = load_model(options.model)
+    check_has_mask(model, options)
     aoi = read_aoi(options.aoi)
     jobs = []
     unopened = {}
@@ -121,10 +137,10 @@ def plan(sources: Sequence[PathLike], picture: Path | None, options: Options) ->
                 raise GeoslideError("It has no georeference, so no place on a map. Use `geoslide detect` for photos.")
             jobs.append(Job.plan(scene, model, options, aoi))
         except GeoslideError as error:
-            is_own_picture = picture and os.path.realpath(path) == os.path.realpath(picture)
-            if not is_own_picture or path in [str(source) for source in sources]:
+            is_own_output = os.path.realpath(path) in [os.path.realpath(extra) for extra in extras]
+            if not is_own_output or path in [str(source) for source in sources]:
                 unopened[path] = str(error)
-    check_not_inputs([picture], unopened)
+    check_not_inputs(extras, unopened)
     if not jobs:
         causes = "".join(f" {name_of(path)}: {cause}" for path, cause in list(unopened.items())[:1])
         raise GeoslideError(f"No scene of {len(unopened)} could be read.{causes}")

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     import geopandas as gpd
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+MANY = 5  # candidates just under the threshold, at least
 SMALLEST_PIXELS = 8  # across: about the smallest landslide that the models were trained on
 
 
@@ -37,6 +38,7 @@ quiet = click.option("-q", "--quiet", is_flag=True, callback=silence, help="Prin
 overwrite = click.option("--overwrite", is_flag=True, help="Replace outputs that exist.")
 device = click.option("--device", default="auto", metavar="auto|cpu|cuda[:N]", help="auto takes a GPU where one works.")
 inventory = click.option("-o", "--output", required=True, metavar="FILE", help="A .geojson, .shp or .gpkg to write.")
+probability = click.option("--probability", metavar="FILE", help="A .tif to write the chance of landslide ground to.")
 reading = together(
     click.option("--resolution", metavar="METRES|native", help="Pixel size to work at. Default: the model's."),
     click.option("--bands", metavar="R,G,B", help="Band numbers from 1, such as 3,2,1, if the file does not say."),
@@ -54,6 +56,7 @@ detecting = together(
     planning,
     click.option("--confidence", type=float, metavar="X", help="Lowest confidence to keep. Default: the model's."),
     click.option("--geometry", type=click.Choice(GEOMETRIES), default="box", help="Shapes to write. Default: box."),
+    click.option("--min-area", type=float, metavar="M2", help="Smallest area to keep. Default: what the pixels show."),
     click.option("--thorough", is_flag=True, help="Fuse six scales and turns: more accurate, and six times slower."),
     device,
     click.option("--precision", type=click.Choice(PRECISIONS), default="auto", help="auto: fp16 on a GPU, else int8."),
@@ -80,16 +83,33 @@ def area(m2: float) -> str:
 
 def summary(frame: "gpd.GeoDataFrame", output: str) -> str:
     examined = frame.attrs["examined_km2"]
-    resolution = frame.attrs["resolution_m"]
     count = counted(len(frame), "landslide")
     if not frame.attrs["has_data"]:
         return f"Wrote {output}, which is empty."
     if examined is None:
-        return f"{count}, in the photo's pixel coordinates. Wrote {output}."
-    covered = frame["area_m2"].sum()
-    covering = f", covering {area(covered)}," if covered else ""
-    return (
-        f"{count}{covering} in {examined:,.{2 if examined >= 0.1 else 5}f} km² examined. Wrote {output}.\n"
-        f"At {resolution:.3g} m a pixel, the smallest landslide that can show is about "
-        f"{SMALLEST_PIXELS * resolution:,.{0 if resolution > 0.5 else 1}f} m across."
-    )
+        return "\n".join([f"{count}, in the photo's pixel coordinates. Wrote {output}.", *hint(frame)])
+    lines = [f"{count}{covering(frame)} in {examined:,.{2 if examined >= 0.1 else 5}f} km² examined. Wrote {output}."]
+    pixel = max(frame.attrs["resolution_m"], frame.attrs["pixel_m"])  # enlarging shows nothing more
+    smallest = f"{SMALLEST_PIXELS * pixel:,.{0 if pixel > 0.5 else 1}f} m"
+    lines.append(f"At {pixel:.3g} m a pixel, a landslide needs to be about {smallest} across to show well.")
+    return "\n".join(lines + hint(frame))
+
+
+def covering(frame: "gpd.GeoDataFrame") -> str:
+    whole = frame["area_m2"].sum()
+    if not whole:
+        return ""
+    if "inside_aoi_m2" not in frame.attrs:
+        return f", covering {area(whole)},"
+    return f", covering {area(frame.attrs['inside_aoi_m2'])} of the area of interest ({area(whole)} in all),"
+
+
+def hint(frame: "gpd.GeoDataFrame") -> list[str]:
+    """Zero is a claim too."""
+    count = frame.attrs["just_under"]
+    if count < max(MANY, len(frame) / 2):
+        return []
+    from geoslide.models.confidence import JUST_UNDER
+
+    lower = frame.attrs["threshold"] * JUST_UNDER
+    return [f"{count:,} more candidates lie just under the threshold. To see them, add --confidence {lower:g}."]

@@ -13,6 +13,7 @@ from geoslide.cli import shared
 @click.option("--preview", metavar="FILE", help="A .png to draw the map of scenes and landslides.")
 @click.option("--workers", type=int, metavar="N", help="Processes. Default: one a GPU, or one for each eight cores.")
 @click.option("--ray", metavar="ADDRESS|local", help="Run on a Ray cluster.")
+@shared.probability
 @shared.detecting
 def command(scenes: tuple[str, ...], output: str, **options: Any) -> None:
     """Map many scenes into one inventory. Run it again to carry on, or to add scenes.

@@ -83,6 +83,8 @@ class Options(ReadOptions):
     overlap: int | None = None
     thorough: bool = False
     aoi: Any = None
+    min_area: float | None = None
+    probability: Any = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -98,6 +100,7 @@ class Options(ReadOptions):
             0 < (0.5 if self.confidence is None else self.confidence) <= 1,
             "--confidence must be above 0, and 1 at most.",
         )
+        require(0 <= (self.min_area or 0) < math.inf, "--min-area must be 0 or more, in square metres.")
         sized = self.tile is not None or self.overlap is not None
         require(
             not sized or self.tiling == "overlap", "--tiling crosscut has fixed sizes: leave out --tile and --overlap."
@@ -107,6 +110,10 @@ class Options(ReadOptions):
         require(
             0 <= overlap <= tile * 3 // 4, f"--overlap must be from 0 to {tile * 3 // 4}, three quarters of the tile."
         )
+
+    @property
+    def keeps_masks(self) -> bool:
+        return self.probability is not None
 
     @property
     def tile_size(self) -> tuple[int, int]:

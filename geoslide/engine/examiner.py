@@ -34,7 +34,7 @@ class Examiner:
         self.cores = cores or core_count()
         self.tile = options.tile_size[0]
         self.session = session_for(model, options.device, options.precision, self.cores)
-        self.detector = Detector(model, self.session, model.threshold(options.confidence), options.thorough)
+        self.detector = Detector(model, self.session, options)
         self.description = self.session.description
         self.threads = min(8, 2 + self.cores // 2)
         self.pool = ThreadPoolExecutor(self.threads)

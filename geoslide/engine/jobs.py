@@ -25,6 +25,11 @@ from geoslide.rasters import Scene
 from geoslide.rasters.identity import Stamps, stamps
 from geoslide.rasters.placing import onto_scene
 
+# The area of the smallest landslide that imagery can show.
+LEAST_WORKING_PIXELS = 12
+LEAST_STORED_PIXELS = 4
+ROWS_AT_ONCE = 20_000  # bounds the memory that parsed outlines take
+
 
 @dataclass(eq=False)
 class Job:
@@ -40,6 +45,8 @@ class Job:
         cls, scene: Scene, model: Model, options: Options, aoi: gpd.GeoSeries | shapely.Geometry | None = None
     ) -> "Job":
         """`aoi` is a layer, or a shape in working pixels."""
+        if options.min_area and not scene.resolution:
+            raise GeoslideError(f"{scene.name} has no pixel size to measure areas by. Leave out --min-area.")
         area = shapely.union_all(onto_scene(aoi, scene.footprint)) if isinstance(aoi, gpd.GeoSeries) else aoi
         return cls(scene, model, options, area, stamps(scene.delivery))
 
@@ -77,7 +84,13 @@ class Job:
             model=self.model.name,
             classes=self.model.card.classes,
             threshold=self.model.threshold(self.options.confidence),
+            least_pixels=self.least_pixels(),
         )
+
+    def least_pixels(self) -> float:
+        if self.options.min_area is None:
+            return max(LEAST_WORKING_PIXELS, LEAST_STORED_PIXELS * self.scene.enlargement**2)
+        return self.options.min_area / (self.scene.resolution or 1) ** 2
 
     def has_changed(self) -> bool:
         """Whether the scene's files were rewritten since the job was planned."""
@@ -104,6 +117,11 @@ def merged(entry: Entry, record: Record) -> tuple[Detections, shapely.Geometry]:
     results = record.results(entry.job)
     ground = shapely.union_all([result.ground for result in results])
     return merge_tiles(results, entry.footprint.window), ground
+
+
+def pixel_areas(found: Detections) -> np.ndarray:
+    parts = (found[start : start + ROWS_AT_ONCE] for start in range(0, len(found) + 1, ROWS_AT_ONCE))
+    return np.concatenate([shapely.area(part.shapes()) for part in parts])
 
 
 def within_aoi(ground: shapely.Geometry, aoi: shapely.Geometry | None) -> shapely.Geometry:

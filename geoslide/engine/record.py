@@ -1,7 +1,9 @@
 """The durable record of finished tiles and surveyed scenes, a SQLite file beside the output. See docs/formats.md."""
 
 import json
+import math
 import sqlite3
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -16,6 +18,7 @@ from geoslide.common.errors import GeoslideError, cause
 from geoslide.common.files import remove_leftovers
 from geoslide.geometry.detections import Detections, TileResult
 from geoslide.geometry.tiling import Window
+from geoslide.models.model import OUTLINE_STRIDE
 from geoslide.rasters.placing import Footprint
 
 ROW = np.dtype([("box", "<f8", 4), ("score", "<f8"), ("class", "<i4"), ("outline_bytes", "<i4")])
@@ -23,7 +26,7 @@ MIGRATIONS = (  # from each format to the next, starting with an empty file
     """CREATE TABLE tiles (job, x0, y0, x1, y1, scene, detections, outlines, ground, UNIQUE (job, x0, y0, x1, y1));
     CREATE INDEX by_scene ON tiles (scene, job);
     CREATE TABLE outputs (digest PRIMARY KEY);""",
-    "CREATE TABLE scenes (scene PRIMARY KEY, job, aoi, facts);",
+    "ALTER TABLE tiles ADD COLUMN mask; CREATE TABLE scenes (scene PRIMARY KEY, job, aoi, facts);",
 )
 FORMAT = len(MIGRATIONS)
 
@@ -40,6 +43,7 @@ class Entry:
     model: str
     classes: list[str]
     threshold: float
+    least_pixels: float  # the area of the smallest landslide to keep
 
 
 def record_path(output: Path) -> Path:
@@ -57,15 +61,16 @@ class Record:
         """Also forgets what was found in another state of this scene, or with other options, unless it is in use."""
         with self.database:
             self._prune(scene, job)
-            for window, found, ground in results:
+            for window, found, ground, mask in results:
                 outlines = [outline or b"" for outline in found.outlines]
                 rows = np.empty(len(found), ROW)
                 rows["box"] = found.boxes
                 rows["score"] = found.scores
                 rows["class"] = found.classes
                 rows["outline_bytes"] = [len(outline) for outline in outlines]
-                values = (job, *window, scene, rows.tobytes(), b"".join(outlines), ground.wkb)
-                self.database.execute("REPLACE INTO tiles VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", values)
+                packed_mask = None if mask is None else zlib.compress(mask.tobytes(), 1)
+                values = (job, *window, scene, rows.tobytes(), b"".join(outlines), ground.wkb, packed_mask)
+                self.database.execute("REPLACE INTO tiles VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values)
 
     def _prune(self, scene: str, job: str) -> None:
         in_use = "SELECT job FROM scenes WHERE scene = ?1"
@@ -84,8 +89,18 @@ class Record:
     def has_tiles_of(self, scene: str) -> bool:
         return bool(self.database.execute("SELECT 1 FROM tiles WHERE scene = ?", (scene,)).fetchone())
 
-    def windows(self, job: str) -> set[Window]:
-        return {Window(*row) for row in self.database.execute("SELECT x0, y0, x1, y1 FROM tiles WHERE job = ?", (job,))}
+    def windows(self, job: str, with_masks: bool = False) -> set[Window]:
+        """The tiles that are done. One with no data has no mask to keep."""
+        query = "SELECT x0, y0, x1, y1 FROM tiles WHERE job = ? AND (NOT ? OR mask IS NOT NULL OR ground = ?)"
+        return {Window(*row) for row in self.database.execute(query, (job, with_masks, shapely.Polygon().wkb))}
+
+    def masks(self, job: str) -> Iterator[tuple[Window, np.ndarray]]:
+        """One at a time."""
+        query = "SELECT x0, y0, x1, y1, mask FROM tiles WHERE job = ? AND mask IS NOT NULL"
+        for *corners, packed in self.database.execute(query, (job,)):
+            window = Window(*corners)
+            steps = np.frombuffer(zlib.decompress(packed), np.int8)
+            yield window, steps.reshape(math.ceil(window.height / OUTLINE_STRIDE), -1)
 
     def results(self, job: str) -> list[TileResult]:
         results = []
@@ -112,7 +127,9 @@ class Record:
         with self.database:
             self.database.execute("DELETE FROM scenes")
             for entry in entries:
-                facts = {name: getattr(entry, name) for name in ("path", "model", "classes", "threshold")}
+                facts = {
+                    name: getattr(entry, name) for name in ("path", "model", "classes", "threshold", "least_pixels")
+                }
                 facts["footprint"] = entry.footprint._replace(transform=entry.footprint.transform[:6])
                 values = (entry.scene, entry.job, shapely.to_wkb(entry.aoi), json.dumps(facts))
                 self.database.execute("INSERT INTO scenes VALUES (?, ?, ?, ?)", values)

@@ -45,7 +45,8 @@ def complete(
 def blocks_left(wanted: Mapping[Job, Iterable[Window]], record: Record) -> list[Block]:
     blocks = []
     for job, tiles in wanted.items():
-        left = [] if job.error else sorted(set(tiles) - record.windows(job.key), key=lambda tile: (tile.y0, tile.x0))
+        done = record.windows(job.key, job.options.keeps_masks)
+        left = [] if job.error else sorted(set(tiles) - done, key=lambda tile: (tile.y0, tile.x0))
         blocks += [Block(job.key, job.scene, own) for own in tiling.blocks(left, job.scene.grid.panel, BLOCK_HEIGHT)]
     return blocks
 

@@ -12,7 +12,7 @@ from affine import Affine
 from geoslide.common.options import Options
 from geoslide.common.progress import Progress, silent
 from geoslide.datasets import Example
-from geoslide.engine.jobs import Job, merged, within_aoi
+from geoslide.engine.jobs import Job, merged, pixel_areas, within_aoi
 from geoslide.engine.record import recording
 from geoslide.engine.running import complete
 from geoslide.geometry import boxes as box
@@ -68,6 +68,7 @@ def run_model(examples: Sequence[Example], model: Model, options: Options, progr
             if job.error:
                 raise job.error
             found, ground = merged(job.entry, record)
+            found = found[found.scores >= lowest]
             found = replace(found, classes=np.array(model.card.classes, object)[found.classes])
             scene = job.scene
             examined = within_aoi(ground, job.aoi).area
@@ -75,7 +76,7 @@ def run_model(examples: Sequence[Example], model: Model, options: Options, progr
                 truth=example.shapes,
                 classes=example.classes,
                 outlined=example.outlined,
-                found=found[found.scores >= lowest],
+                found=found[pixel_areas(found) >= job.entry.least_pixels],
                 km2=examined * scene.resolution**2 / 1e6 if scene.resolution else None,
                 transform=scene.grid.transform,
                 crs=scene.crs,

@@ -42,7 +42,7 @@ def draw_plot(path: Path, cases: Sequence[Case]) -> None:
 
 
 def matches_layer(cases: Sequence[Case], threshold: float) -> gpd.GeoDataFrame:
-    """Hits and false alarms as the detections' boxes; misses as they were mapped."""
+    """Hits and false alarms as they were outlined; misses as they were mapped."""
     crs = cases[0].crs if len({case.crs for case in cases}) == 1 else geodesy.WGS84
     parts = []
     for case in cases:
@@ -52,9 +52,7 @@ def matches_layer(cases: Sequence[Case], threshold: float) -> gpd.GeoDataFrame:
         missed = np.setdiff1d(np.arange(len(case.truth)), hits)
         overlap = np.full(len(found), np.nan)
         overlap[hits >= 0] = box.iou(found.boxes[hits >= 0], case.boxes[hits[hits >= 0]])
-        shapes = geodesy.placed(
-            np.concatenate((box.polygons(found.boxes), shapely.buffer(case.truth[missed], 0))), case.transform
-        )
+        shapes = geodesy.placed(np.concatenate((found.shapes(), shapely.buffer(case.truth[missed], 0))), case.transform)
         blanks = np.full(len(missed), np.nan)
         columns = {
             "outcome": np.array([*np.where(hits >= 0, "hit", "false alarm").tolist(), *["miss"] * len(missed)], object),

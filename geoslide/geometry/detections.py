@@ -9,6 +9,8 @@ import shapely
 
 from geoslide.geometry.tiling import Window
 
+NO_MASK = -128  # in a tile's mask, where there is no data
+
 
 @dataclass(frozen=True)
 class Detections:
@@ -34,7 +36,10 @@ class Detections:
 
     def shapes(self) -> np.ndarray:
         """The outlines, or the boxes of those that have none."""
-        return np.where(self.outlines.astype(bool), shapely.from_wkb(self.outlines), shapely.box(*self.boxes.T))
+        shapes = shapely.from_wkb(self.outlines)
+        missing = shapely.is_missing(shapes)
+        shapes[missing] = shapely.box(*self.boxes[missing].T)
+        return shapes
 
 
 class TileResult(NamedTuple):
@@ -43,3 +48,4 @@ class TileResult(NamedTuple):
     window: Window
     detections: Detections
     ground: shapely.Geometry  # the part that holds data
+    mask: np.ndarray | None = None  # the outline's logits in int8 steps, if they are to be kept

@@ -39,7 +39,8 @@ def coverage_digests(path: Path) -> list[str]:
 
 
 def file_digest(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def path_digest(path: Path) -> str:
@@ -48,7 +49,7 @@ def path_digest(path: Path) -> str:
 
 
 def check_unedited(output: Path | None, extras: Iterable[Path], record: Record) -> None:
-    """`extras` are the report and the picture."""
+    """`extras` are the other outputs, such as the report."""
     known = record.outputs
     if output and output.exists():
         if not known:
@@ -75,7 +76,7 @@ def edited(what: str) -> GeoslideError:
 def vouch(output: Path, staged: Path, extras: dict[Path, Path], record: Record) -> None:
     """Records what is about to be written, so that a crash at any moment leaves only files that the record knows.
 
-    `extras` gives the staged file of the report and of the picture.
+    `extras` gives the staged file of each other output.
     """
     known = record.outputs
     digests = [layer_digest(staged, "landslides"), *coverage_digests(staged), *map(file_digest, extras.values())]

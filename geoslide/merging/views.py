@@ -10,12 +10,15 @@ import numpy as np
 import shapely
 
 from geoslide.geometry import boxes as box
+from geoslide.geometry import linking
 from geoslide.geometry.detections import Detections
 from geoslide.merging.outlines import separated, welded
 
 EDGE = 4.0  # pixels: a box that ends this near an inner edge is cut by it
 AGREE = 0.5  # IoU inside the common strip above which pieces join
 WEAKEST_PIECE = 0.15  # of a piece's confidence: a fainter one is no part of the same landslide, and would drag it down
+# A landslide goes on from a piece if it covers this share of the ground just beyond its cut, or a square of `reach`.
+MEETS = 0.3
 SURE = 0.75  # agreement of boxes that makes looking at the outlines needless
 
 
@@ -31,11 +34,16 @@ class Views:
     shift: np.ndarray  # how far it may lie from its true place
     trust: np.ndarray | float = 1  # weighs confidence in the choice between copies
 
+    @property
+    def rank(self) -> np.ndarray:
+        """The uncut, then the more confident, detection leads."""
+        return self.found.scores * self.trust + ~self.cut
+
 
 def merge(views: Views) -> tuple[Detections, np.ndarray]:
     """The landslides, and for each detection the row of the one that leads it: its own, another's, or -1 if dropped.
 
-    The landslides come in the order of their leaders' rows. The uncut, then the more confident, detection leads.
+    The landslides come in the order of their leaders' rows.
     """
     found = views.found
     rows = np.arange(len(found))
@@ -48,6 +56,7 @@ def merge(views: Views) -> tuple[Detections, np.ndarray]:
     kept[copies] = False
     leader[copies] = copies
 
+    leader = with_loose_ends_joined(views, kept, leader)
     group_size = np.bincount(leader, minlength=len(found))
     joined = group_size > 1
     scores = np.where(joined, mean_by_area(found, leader), found.scores)
@@ -62,7 +71,7 @@ def merge(views: Views) -> tuple[Detections, np.ndarray]:
         gap = views.reach[group[0]] / 4 + views.shift[group[0]]
         outlines[leader[group[0]]] = welded(found.outlines[group], gap)
     merged = Detections(boxes, scores, found.classes, outlines)[stays]
-    return separated(merged, view[stays]), leader
+    return separated(merged, view[stays], thinnest=views.reach[stays] / 2), leader
 
 
 def mean_by_area(found: Detections, leader: np.ndarray) -> np.ndarray:
@@ -103,31 +112,61 @@ def shortened(vectors: np.ndarray, to: np.ndarray) -> np.ndarray:
     return vectors * np.minimum(1, to / lengths)[:, None]
 
 
-def links(views: Views, kept: np.ndarray) -> list[tuple[int, int]]:
-    """The pairs of rows that may be one landslide, the likeliest first."""
+def touching_pairs(views: Views, kept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each piece with each detection from another view that is near enough, and like enough, to be the same."""
+    found = views.found
     rows = np.flatnonzero(kept)
     pieces = rows[views.cut[rows]]
-    padded = box.grown(views.found.boxes, views.reach)
+    padded = box.grown(found.boxes, views.reach)
     piece, other = box.touching(padded[pieces], padded[rows])
     a = pieces[piece]
     b = rows[other]
-    weaker = np.minimum(views.found.scores[a], views.found.scores[b])
-    stronger = np.maximum(views.found.scores[a], views.found.scores[b])
+    weaker = np.minimum(found.scores[a], found.scores[b])
+    stronger = np.maximum(found.scores[a], found.scores[b])
+    outlined = found.outlines.astype(bool)
+    possible = (views.view[a] != views.view[b]) & (weaker > WEAKEST_PIECE * stronger) & (outlined[a] == outlined[b])
+    return a[possible], b[possible]
+
+
+def links(views: Views, kept: np.ndarray) -> list[tuple[int, int]]:
+    """The pairs of rows that agree in their views' common strip, the likeliest first."""
+    a, b = touching_pairs(views, kept)
     listed_once = ~views.cut[b] | (a < b)
-    possible = (views.view[a] != views.view[b]) & listed_once & (weaker > WEAKEST_PIECE * stronger)
-    a = a[possible]
-    b = b[possible]
+    a = a[listed_once]
+    b = b[listed_once]
     agreed = agreement(views, a, b)
-    order = np.lexsort((b, a, -agreed * np.sqrt(weaker[possible])))
+    weaker = np.minimum(views.found.scores[a], views.found.scores[b])
+    order = np.lexsort((b, a, -agreed * np.sqrt(weaker)))
     order = order[agreed[order] > AGREE]
     return list(zip(a[order].tolist(), b[order].tolist()))
+
+
+def with_loose_ends_joined(views: Views, kept: np.ndarray, leader: np.ndarray) -> np.ndarray:
+    """Two views may divide the same ground differently. A piece would then end in a straight cut, so it joins whatever
+    goes on beyond that."""
+    a, b = touching_pairs(views, kept & views.found.outlines.astype(bool))
+    apart = leader[a] != leader[b]
+    a = a[apart]
+    b = b[apart]
+    pieces, piece = np.unique(a, return_inverse=True)
+    around = shapely.buffer(views.found[pieces].shapes(), views.reach[pieces], quad_segs=1)
+    beyond = shapely.difference(around, views.grounds[views.view[pieces]])[piece]
+    covered = shapely.area(shapely.intersection(beyond, views.found[b].shapes()))
+    meets = covered > np.minimum(MEETS * shapely.area(beyond), views.reach[a] ** 2)
+    if not meets.any():
+        return leader
+    group = linking.components(len(leader), leader[a[meets]], leader[b[meets]])[leader]
+    best_last = np.argsort(views.rank[leader], kind="stable")
+    best = np.empty(len(leader), int)
+    best[group[best_last]] = leader[best_last]
+    return best[group]
 
 
 def leaders(views: Views, kept: np.ndarray) -> np.ndarray:
     """Joins the best links first. A group holds one detection from a view at most, and one whole one at most."""
     view = views.view.tolist()
     cut = views.cut.tolist()
-    rank = (views.found.scores * views.trust + ~views.cut).tolist()
+    rank = views.rank.tolist()
     leader = list(range(len(view)))
     members: dict[int, dict[int, int]] = {}  # of each leader, by view
     for a, b in links(views, kept):

@@ -5,6 +5,7 @@ import numpy as np
 # The fitted line falls to nothing for faint scores, which in a new region are often right. So a score keeps this share
 # of its value at least, and a low --confidence still reaches it.
 LEAST_SHARE = 0.2
+JUST_UNDER = 0.5  # of the threshold: candidates from there up are counted, as zero is a claim too
 
 
 def calibrated(scores: np.ndarray, slope: float, offset: float) -> np.ndarray:

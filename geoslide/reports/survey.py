@@ -47,6 +47,7 @@ def gallery(landslides: gpd.GeoDataFrame, scenes: Mapping[str, Scene]) -> list[d
 
 def options_used(model: Model, options: Options) -> dict[str, Any]:
     used = vars(options) | {"model": model.name, "confidence": model.threshold(options.confidence)}
+    del used["probability"]
     if options.aoi is not None:
         used["aoi"] = name_of(options.aoi) if isinstance(options.aoi, str | Path) else "a layer"
     if options.tiling == "overlap":

@@ -109,4 +109,4 @@ def finish(model: Model, training: Sequence[Example], validation: Sequence[Examp
     lines = {"single": calibration.fit(*ranked(single)), "thorough": calibration.fit(*ranked(thorough))}
     threshold = float(calibrated(np.array(best_threshold(single)), *lines["single"]))
     scores = {name: round(value, 4) for name, value in exact.items()}
-    return amended(model, calibration=lines, threshold=max(0.05, round(threshold, 2)), scores=scores)
+    return amended(model, calibration=lines, threshold=max(0.1, round(threshold, 2)), scores=scores)

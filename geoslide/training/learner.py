@@ -65,8 +65,9 @@ class Learner:
         if self.fused and fused:
             taught = taught + self.fused.loss(prediction, fused, self.outlines)
         if self.outlines:
-            for logits in (prediction.outline, *prediction.streams):
-                outline = outline + losses.outline_loss(logits[:, 0].float(), batch.outline, batch.weight)
+            outline = losses.outline_loss(prediction.outline, batch)
+            for stream in prediction.streams:  # so that each can stand alone
+                outline = outline + losses.outline_loss(stream, batch) / len(prediction.streams)
         ignored = unlabelled_scars(fused[0], fused[1], batch) if fused else None
         return torch.cat(
             (losses.detection_losses(prediction, batch, self.box_loss, ignored), torch.stack((outline, taught)))

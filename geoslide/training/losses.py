@@ -36,13 +36,14 @@ def varifocal_loss(logit: Tensor, quality: Tensor, alpha: float = 0.75, gamma: f
     return entropy(logit, quality, reduction="none") * weight
 
 
-def outline_loss(logit: Tensor, share: Tensor, weight: Tensor) -> Tensor:
+def outline_loss(outline: Tensor, batch: Batch) -> Tensor:
     """Cross-entropy plus Dice."""
-    known = weight > 0
+    logit = outline[:, 0].float()
+    known = batch.weight > 0
     predicted = logit.sigmoid() * known
-    true = share * known
+    true = batch.outline * known
     dice = (2 * (predicted * true).sum() + 1) / (predicted.sum() + true.sum() + 1)
-    return 2 * (entropy(logit, share, reduction="none") * weight).mean() + 1 - dice
+    return 2 * (entropy(logit, batch.outline, reduction="none") * batch.weight).mean() + 1 - dice
 
 
 def detection_losses(prediction: Prediction, batch: Batch, box_loss: BoxLoss, ignored: Tensor | None = None) -> Tensor:

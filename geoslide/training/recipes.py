@@ -37,7 +37,7 @@ class Recipe:
     distil: float = 8.0  # weight of a DINOv2 teacher's features
 
 
-DEFAULT = Recipe((Stage(1, 3e-3, 64),), worlds=0.75, teacher=DINO)
+DEFAULT = Recipe((Stage(1, 3e-3, 64),), worlds=0.6, teacher=DINO)
 RECIPES = {
     "default": DEFAULT,
     "general": replace(DEFAULT, local=False),

@@ -77,7 +77,7 @@ def test_the_start_up_check_sees_a_sum_that_overflows_in_fp16():
         if node.op_type != "ReduceMean":
             add.graph.node.append(node)
             continue
-        axes = np.array(node.attribute[0].ints)
+        axes = np.array(onnx.helper.get_node_attr_value(node, "axes"))
         total = add("ReduceSum", node.input[0], axes)
         total = add(
             "Where", add("Greater", add("Abs", total), np.float32(65504)), add("Mul", total, np.float32(np.inf)), total

@@ -28,8 +28,8 @@ def server(rgb):
 
 
 def assert_no_secret(*results):
-    assert not any("SECRET" in result.stdout + result.stderr or "Traceback" in result.stderr for result in results)
-    assert not [file for file in Path().glob("out*") if b"SECRET" in file.read_bytes()]
+    assert not any("HUSH" in result.stdout + result.stderr or "Traceback" in result.stderr for result in results)
+    assert not [file for file in Path().glob("out*") if b"HUSH" in file.read_bytes()]
 
 
 @pytest.mark.slow
@@ -46,8 +46,8 @@ def test_a_cog_is_read_in_part_over_https(monkeypatch):
     on_map([area]).to_file("area.gpkg")
     with serving(".", context) as server:
         options = ("--aoi", "area.gpkg", "--tile", 512, *NANO)
-        done = command("detect", f"{server.url}/cog.tif?token=SECRET", "-o", "out.geojson", *options)
-        failed = command("detect", f"{server.url}/gone.tif?token=SECRET", "-o", "gone.geojson")
+        done = command("detect", f"{server.url}/cog.tif?token=HUSH", "-o", "out.geojson", *options)
+        failed = command("detect", f"{server.url}/gone.tif?token=HUSH", "-o", "gone.geojson")
     assert_finds(gpd.read_file("out.geojson"), [scar for scar in scars if scar.intersects(area)])
     assert server.sent < 0.25 * size
     assert failed.returncode == 1
@@ -59,10 +59,10 @@ def test_a_cog_is_read_in_part_over_https(monkeypatch):
 def test_no_secret_reaches_an_output_and_no_bad_reply_stops_a_survey(server):
     server.refuse = lambda request: b"not HTTP\r\n\r\n" if "odd" in request.path else None
     lines = [
-        f"/vsicurl/{server.url}/bucket/a.tif?sig=SECRET",
-        f"/vsicurl/{server.url}/gone.tif?sig=SECRET",
-        f"http://user:SECRET@{server.host}/bucket/a.tif?id=2",
-        f"http://user:SECRET@{server.host}/odd.tif",
+        f"/vsicurl/{server.url}/bucket/a.tif?sig=HUSH",
+        f"/vsicurl/{server.url}/gone.tif?sig=HUSH",
+        f"http://user:HUSH@{server.host}/bucket/a.tif?id=2",
+        f"http://user:HUSH@{server.host}/odd.tif",
     ]
     Path("list.txt").write_text("\n".join(lines))
     done = command("survey", "list.txt", "-o", "out.gpkg", "--report", "out.html", *NANO)
@@ -71,7 +71,7 @@ def test_no_secret_reaches_an_output_and_no_bad_reply_stops_a_survey(server):
     assert_no_secret(done)
 
 
-@pytest.mark.parametrize("address", ["http://127.0.0.1:9/a.geojson?sig=SECRET", "http://me:SECRET@127.0.0.1:9/a.json"])
+@pytest.mark.parametrize("address", ["http://127.0.0.1:9/a.geojson?sig=HUSH", "http://me:HUSH@127.0.0.1:9/a.json"])
 def test_a_refused_address_is_named_without_its_secret(scene, address):
     results = [
         run("detect", scene, "-o", "out.gpkg", "--aoi", address),
@@ -87,9 +87,9 @@ def test_a_refused_address_is_named_without_its_secret(scene, address):
 @pytest.mark.parametrize(
     ("address", "stable"),
     [
-        ("https://h/a.tif?X-Amz-Signature=SECRET&X-Amz-Date=1", "https://h/a.tif"),
-        ("https://h/a.tif?id=7&st=1&se=2&sp=r&sv=3&sr=b&skoid=4&sig=SECRET", "https://h/a.tif?id=7"),
-        ("/vsicurl/https://me:SECRET@h/a.tif?token=SECRET", "/vsicurl/https://h/a.tif"),
+        ("https://h/a.tif?X-Amz-Signature=HUSH&X-Amz-Date=1", "https://h/a.tif"),
+        ("https://h/a.tif?id=7&st=1&se=2&sp=r&sv=3&sr=b&skoid=4&sig=HUSH", "https://h/a.tif?id=7"),
+        ("/vsicurl/https://me:HUSH@h/a.tif?token=HUSH", "/vsicurl/https://h/a.tif"),
     ],
 )
 def test_what_is_kept_of_an_address(address, stable):
@@ -146,7 +146,7 @@ def test_s3_resumes_and_never_asks_for_the_machines_credentials(server, monkeypa
         settings = {"HOME": str(tmp_path), "AWS_S3_ENDPOINT": server.host, "AWS_HTTPS": "NO"}
         settings |= {"AWS_VIRTUAL_HOSTING": "FALSE", "CPL_AWS_AUTODETECT_EC2": "NO"}
         settings |= dict.fromkeys(("CPL_AWS_EC2_API_ROOT_URL", "AWS_EC2_METADATA_SERVICE_ENDPOINT"), metadata.url)
-        settings |= {"AWS_ACCESS_KEY_ID": "me", "AWS_SECRET_ACCESS_KEY": "SECRET"} if user == "keys" else {}
+        settings |= {"AWS_ACCESS_KEY_ID": "me", "AWS_SECRET_ACCESS_KEY": "HUSH"} if user == "keys" else {}
         settings |= {"AWS_PROFILE": "empty"} if user == "empty profile" else {}
         for name, value in settings.items():
             monkeypatch.setenv(name, value)

@@ -58,11 +58,11 @@ def test_simota_weighs_the_score_of_the_true_class_and_settles_disputes():
 
 
 def test_the_outline_loss_ignores_what_is_unknown():
-    share = tensor([1.0, 0, 1])
-    weight = tensor([1.0, 1, 0])
-    assert losses.outline_loss(tensor([0.0, 0, -9]), share, weight).item() == pytest.approx(
-        2 * 2 * log(2) / 3 + 1 - 2 / 3
-    )
+    share = tensor([[1.0, 0, 1]])
+    weight = tensor([[1.0, 1, 0]])
+    assert losses.outline_loss(
+        tensor([[[0.0, 0, -9]]]), Batch(None, None, None, share, weight)
+    ).item() == pytest.approx(2 * 2 * log(2) / 3 + 1 - 2 / 3)
 
 
 def test_only_scars_far_from_every_label_are_ignored():

@@ -1,0 +1,54 @@
+"""A watershed of the outline mask: its landslide ground, cut along its own saddles into basins around each peak."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+STEPS = np.array([(0, 0), (0, 1), (1, -1), (1, 0), (1, 1), (0, -1), (-1, 1), (-1, 0), (-1, -1)])  # rows and columns
+FORWARDS = slice(1, 5)  # one of each pair of opposite steps
+
+
+class Basins(NamedTuple):
+    """Cells are numbered row by row. Basins are numbered from 0."""
+
+    cells: np.ndarray  # of landslide ground
+    of_cell: np.ndarray  # each of those cells' basin
+    size: np.ndarray  # each basin's, in cells
+    centre: np.ndarray  # [N, 2]: x and y, in cells
+    patch: np.ndarray  # the connected ground that each lies in
+    borders: np.ndarray  # [2, M] pairs of basins that touch, each both ways round, the highest saddle last
+
+
+def find_basins(height: np.ndarray) -> Basins:
+    """Landslide ground is where `height` is above zero, which its outermost cells are not."""
+    ground = height > 0
+    cells = np.flatnonzero(ground)
+    smooth = cv2.GaussianBlur(height, (5, 5), 0)
+    smooth = smooth + 0.01 * cv2.distanceTransform(ground.view(np.uint8), cv2.DIST_L2, 3)  # gives a plateau its saddles
+    level = np.where(ground, smooth, -np.inf).ravel()
+    neighbours = cells + (STEPS @ (height.shape[1], 1))[:, None]
+    slopes = (level[neighbours] - level[cells]) / np.maximum(1, np.hypot(*STEPS.T), dtype=np.float32)[:, None]
+
+    number = np.full(height.size, -1, np.int32)
+    number[cells] = np.arange(len(cells))
+    uphill = number[neighbours[slopes.argmax(0), np.arange(len(cells))]]
+    while ((further := uphill[uphill]) != uphill).any():
+        uphill = further
+    peaks = np.zeros(height.shape, np.uint8)
+    peaks.flat[cells[uphill]] = 1
+    count, peak_numbers = cv2.connectedComponents(peaks)
+    basin = peak_numbers.ravel()[cells[uphill]] - 1
+
+    size = np.bincount(basin, minlength=count - 1)
+    y, x = np.divmod(cells, height.shape[1])
+    centre = np.column_stack([np.bincount(basin, axis + 0.5, count - 1) / size for axis in (x, y)])
+    patch = np.empty(count - 1, int)
+    patch[basin] = cv2.connectedComponents(ground.view(np.uint8))[1].ravel()[cells]
+
+    beside = number[neighbours[FORWARDS]]
+    step, cell = np.nonzero((beside >= 0) & (basin[beside] != basin))
+    other = beside[step, cell]
+    by_saddle = np.argsort(np.minimum(level[cells[cell]], level[cells[other]]), kind="stable")
+    pairs = np.column_stack((basin[cell], basin[other]))[by_saddle]
+    return Basins(cells, basin, size, centre, patch, np.stack((pairs.ravel(), pairs[:, ::-1].ravel())))
