@@ -5,6 +5,7 @@ import sys
 from functools import cache
 from pathlib import Path
 
+import cv2
 import geopandas as gpd
 import numpy as np
 import pytest
@@ -59,6 +60,21 @@ def marked(width, height, *boxes):
     for x0, y0, x1, y1 in boxes:
         pixels[y0:y1, x0:x1] = 240, 20, 20
     return pixels
+
+
+def clouded(values, share, size, level=8000, seed=0):
+    """Reflectance times 10,000 with soft white cloud over about `share` of it, and each pixel's cover from 0 to 1."""
+    rng = np.random.default_rng(seed)
+    height, width = values.shape[:2]
+
+    def noise(cell):
+        coarse = rng.standard_normal((height // cell + 2, width // cell + 2), np.float32)
+        return cv2.resize(coarse, (width, height), interpolation=cv2.INTER_CUBIC)
+
+    density = noise(size) + 0.2 * noise(size // 4)
+    cover = (0.5 + 5 * (density - np.quantile(density, 1 - share))).clip(0, 1)
+    cloud = level * (1 + 0.08 * noise(size // 4))
+    return values * (1 - cover[..., None]) + (cloud * cover)[..., None], cover
 
 
 def in_pixels(frame):

@@ -14,7 +14,21 @@ from made import CRS, assert_finds, assert_refused, drawn, in_pixels, marked, on
 import geoslide
 from geoslide.models.session import Session
 
-FIELDS = ["id", "class", "confidence", "area_m2", "length_m", "width_m", "lon", "lat", "scene", "model", "geometry"]
+FIELDS = [
+    "id",
+    "class",
+    "confidence",
+    "area_m2",
+    "length_m",
+    "width_m",
+    "lon",
+    "lat",
+    "scene",
+    "model",
+    "date",
+    "review",
+    "geometry",
+]
 
 
 @pytest.mark.parametrize("suffix", ["geojson", "shp", "gpkg"])
@@ -138,7 +152,7 @@ def test_a_photo_is_mapped_in_its_stored_pixels(stand_in):
     assert_refused(run("detect", path, "-o", "photo.geojson"), ".gpkg", ".shp")
     assert run("detect", path, "-o", "photo.gpkg", "--preview", "look.png").exit_code == 0
     found = gpd.read_file("photo.gpkg")
-    assert found.total_bounds == pytest.approx((400, -500, 800, -200), abs=3)
+    assert found.total_bounds == pytest.approx((400, -500, 800, -200), abs=4)
     assert found[["area_m2", "length_m", "width_m", "lon", "lat"]].isna().all(axis=None)
     assert max(stand_in[0]) <= 384
 

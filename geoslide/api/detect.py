@@ -16,9 +16,9 @@ from geoslide.engine.running import complete
 from geoslide.inventory import writing
 from geoslide.inventory.assembling import assemble
 from geoslide.inventory.probability import check_has_mask, write_probability
-from geoslide.inventory.reading import Layer, read_aoi
 from geoslide.models.model import load_model
 from geoslide.rasters import open_scene
+from geoslide.vectors.reading import Layer, read_aoi
 
 log = logging.getLogger(__name__)
 
@@ -38,6 +38,8 @@ def detect(
     resolution: Resolution | None = None,
     bands: Bands | None = None,
     crs: Crs | None = None,
+    pixel_size: float | None = None,
+    mask: PathLike | None = None,
     tiling: Tiling = "overlap",
     tile: int | None = None,
     overlap: int | None = None,
@@ -64,7 +66,7 @@ def detect(
         writing.check_format(path, bool(job.scene.crs))
 
     with recording(path) as record:
-        job.adopt_signed_tiles(record)
+        job.adopt_old_tiles(record)
         with reporting(progress, quiet) as report_progress:
             complete([job], record, report_progress)
         if job.error:

@@ -6,6 +6,7 @@ from typing import Any
 
 import geopandas as gpd
 
+from geoslide.common.addresses import is_remote
 from geoslide.common.errors import GeoslideError, UsageError
 from geoslide.common.files import PathLike, check_not_inputs, check_writable, optional_path, replacing
 from geoslide.common.options import Bands, Crs, Geometry, Options, Precision, Resolution, Tiling
@@ -15,9 +16,11 @@ from geoslide.evaluation.cases import Case, run_model
 from geoslide.evaluation.layers import compare_layers
 from geoslide.evaluation.matching import with_compared_classes
 from geoslide.evaluation.scores import score
-from geoslide.inventory import reading, writing
-from geoslide.inventory.reading import Layer
+from geoslide.inventory import writing
 from geoslide.models.model import load_model
+from geoslide.rasters.finding import is_raster
+from geoslide.vectors import reading
+from geoslide.vectors.reading import Layer
 
 
 def evaluate(
@@ -35,6 +38,8 @@ def evaluate(
     resolution: Resolution | None = None,
     bands: Bands | None = None,
     crs: Crs | None = None,
+    pixel_size: float | None = None,
+    mask: PathLike | None = None,
     tiling: Tiling = "overlap",
     tile: int | None = None,
     overlap: int | None = None,
@@ -80,10 +85,18 @@ def evaluate(
 
 
 def is_layer(source: PathLike | gpd.GeoDataFrame, truth: Layer | None) -> bool:
-    suffix = Path(reading.label(source).partition("|")[0]).suffix.lower()
-    return (
-        isinstance(source, gpd.GeoDataFrame) or suffix in reading.SUFFIXES or (suffix == ".json" and truth is not None)
-    )
+    """JSON may be detections, COCO labels or a STAC item; and a GeoPackage may hold imagery."""
+    if isinstance(source, gpd.GeoDataFrame):
+        return True
+    path = Path(str(source).partition("|")[0])
+    suffix = path.suffix.lower()
+    if suffix in (".json", ".geojson") and (
+        is_remote(str(source)) or (path.is_file() and b'"stac_version"' in path.read_bytes())
+    ):
+        return False
+    if suffix == ".gpkg" and "|" not in str(source) and is_raster(path):
+        return False
+    return suffix in reading.SUFFIXES or (suffix == ".json" and truth is not None)
 
 
 def check_matches(path: Path, crss: list[str | None]) -> None:

@@ -7,8 +7,9 @@ from pathlib import Path
 from geoslide.common.files import check_not_inputs, replacing
 from geoslide.common.options import Options
 from geoslide.engine.jobs import Job
-from geoslide.inventory import reading, writing
+from geoslide.inventory import writing
 from geoslide.inventory.assembling import Inventory
+from geoslide.vectors import reading
 
 Drawings = Mapping[Path | None, Callable[[Path], None]]  # what writes each other output, by its path if it is wanted
 

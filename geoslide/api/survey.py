@@ -9,7 +9,7 @@ import geopandas as gpd
 
 from geoslide.api.publishing import check_inputs_are_safe, publish
 from geoslide.common.addresses import name_of
-from geoslide.common.errors import GeoslideError
+from geoslide.common.errors import GeoslideError, NotImagery, some_of
 from geoslide.common.files import PathLike, check_not_inputs, check_writable, optional_path
 from geoslide.common.options import Bands, Crs, Geometry, Options, Precision, Resolution, Tiling, require
 from geoslide.common.progress import Progress, reporting
@@ -19,11 +19,11 @@ from geoslide.engine.running import complete
 from geoslide.inventory import earlier, guard, writing
 from geoslide.inventory.assembling import assemble
 from geoslide.inventory.probability import check_has_mask, write_probability
-from geoslide.inventory.reading import Layer, read_aoi
 from geoslide.inventory.roll import Roll
 from geoslide.models.model import load_model
 from geoslide.rasters import open_scene
 from geoslide.rasters.listing import list_scenes
+from geoslide.vectors.reading import Layer, read_aoi
 
 log = logging.getLogger(__name__)
 MOST_WORKERS = 256
@@ -47,6 +47,8 @@ def survey(
     resolution: Resolution | None = None,
     bands: Bands | None = None,
     crs: Crs | None = None,
+    pixel_size: float | None = None,
+    mask: PathLike | None = None,
     tiling: Tiling = "overlap",
     tile: int | None = None,
     overlap: int | None = None,
@@ -76,16 +78,16 @@ def survey(
     ):
         if file:
             check_writable(file, suffixes, overwrite=True)
-    if path:
-        writing.check_format(path, georeferenced=True)
 
     with recording(path, keep=True) as record:
         jobs, unopened = plan([scenes] if isinstance(scenes, str | os.PathLike) else scenes, extras, options)
         check_inputs_are_safe([path, *extras], jobs, options)
+        if path:
+            writing.check_format(path, bool(jobs[0].scene.crs))
         if not overwrite:
             guard.check_unedited(path, extras, record)
         for job in jobs:
-            job.adopt_signed_tiles(record)
+            job.adopt_old_tiles(record)
         unrecorded = earlier.unrecorded_scenes(path, record, [job.entry for job in jobs]) if path else set()
         with reporting(progress, quiet) as report_progress:
             complete(jobs, record, report_progress, workers, ray)
@@ -128,22 +130,36 @@ def plan(sources: Sequence[PathLike], extras: list[Path], options: Options) -> t
     model = load_model(options.model)
     check_has_mask(model, options)
     aoi = read_aoi(options.aoi)
+    listing = list_scenes(sources)
+    own_outputs = [os.path.realpath(extra) for extra in extras]
     jobs = []
-    unopened = {}
-    for path in list_scenes(sources):
+    unopened = listing.failed
+    for product in listing.products:
         try:
-            scene = open_scene(path, options, model.card.scale)
-            if scene.crs is None:
+            scene = open_scene(product, options, model.card.scale)
+            if not scene.crs and not scene.delivery.local_crs:
                 raise GeoslideError("It has no georeference, so no place on a map. Use `geoslide detect` for photos.")
             jobs.append(Job.plan(scene, model, options, aoi))
         except GeoslideError as error:
-            is_own_output = os.path.realpath(path) in [os.path.realpath(extra) for extra in extras]
-            if not is_own_output or path in [str(source) for source in sources]:
-                unopened[path] = str(error)
+            if product.path not in listing.searched:
+                unopened[product.path] = str(error)
+            elif os.path.realpath(product.path) in own_outputs:
+                continue
+            elif isinstance(error, NotImagery):
+                listing.left_out.append(product.path)
+            else:
+                unopened[product.path] = str(error)
     check_not_inputs(extras, unopened)
+    if listing.left_out:
+        log.info("Left out, as they are not colour imagery: %s.", some_of([name_of(path) for path in listing.left_out]))
     if not jobs:
         causes = "".join(f" {name_of(path)}: {cause}" for path, cause in list(unopened.items())[:1])
-        raise GeoslideError(f"No scene of {len(unopened)} could be read.{causes}")
+        raise GeoslideError(f"No scene could be read.{causes or ' Give colour imagery.'}")
     if not any(job.tiles() for job in jobs):
         raise GeoslideError("The area of interest overlaps no scene. Check its place and its CRS.")
-    return jobs, unopened
+
+    # A site's own grid has no place on a map beside any other.
+    grid = None if any(job.scene.crs for job in jobs) else jobs[0].scene.delivery.local_crs
+    apart = [job for job in jobs if job.scene.delivery.local_crs != grid]
+    unopened |= {job.entry.path: "It lies on a site's own grid, unlike the others. Survey it apart." for job in apart}
+    return [job for job in jobs if job not in apart], unopened

@@ -9,8 +9,8 @@ from geoslide.common.errors import GeoslideError
 from geoslide.common.files import PathLike, check_writable
 from geoslide.common.options import Bands, Crs, Resolution
 from geoslide.common.progress import Progress, reporting
-from geoslide.inventory.reading import Layer
 from geoslide.training.options import TrainOptions
+from geoslide.vectors.reading import Layer
 
 
 def train(
@@ -35,6 +35,8 @@ def train(
     resolution: Resolution | None = None,
     bands: Bands | None = None,
     crs: Crs | None = None,
+    pixel_size: float | None = None,
+    mask: PathLike | None = None,
     device: str = "auto",
     overwrite: bool = False,
     quiet: bool = True,

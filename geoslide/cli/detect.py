@@ -13,7 +13,7 @@ from geoslide.cli import shared
 @shared.probability
 @shared.detecting
 def command(scene: str, output: str, **options: Any) -> None:
-    """Map the landslides in one scene, a file or an https address.
+    """Map the landslides in one scene: a raster, a product or a STAC item, by its path or address.
 
     \b
     geoslide detect scene.tif -o slides.geojson

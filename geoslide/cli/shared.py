@@ -15,6 +15,10 @@ if TYPE_CHECKING:
     import geopandas as gpd
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+NO_SCALE = (
+    "It has no scale, so unless --resolution is native it was reduced to about 320 px a side, which suits one slope. "
+    "For a wider view, give --pixel-size METRES."
+)
 MANY = 5  # candidates just under the threshold, at least
 SMALLEST_PIXELS = 8  # across: about the smallest landslide that the models were trained on
 
@@ -43,6 +47,8 @@ reading = together(
     click.option("--resolution", metavar="METRES|native", help="Pixel size to work at. Default: the model's."),
     click.option("--bands", metavar="R,G,B", help="Band numbers from 1, such as 3,2,1, if the file does not say."),
     click.option("--crs", metavar="EPSG:…", help="The scene's CRS, if the file has none."),
+    click.option("--pixel-size", type=float, metavar="METRES", help="A photo's pixel on the ground."),
+    click.option("--mask", metavar="FILE", help="A raster or polygons of cloud, or other ground to leave out."),
 )
 planning = together(
     click.option("--model", default="default", metavar="NAME|FILE", help="See `geoslide models`."),
@@ -87,8 +93,10 @@ def summary(frame: "gpd.GeoDataFrame", output: str) -> str:
     if not frame.attrs["has_data"]:
         return f"Wrote {output}, which is empty."
     if examined is None:
-        return "\n".join([f"{count}, in the photo's pixel coordinates. Wrote {output}.", *hint(frame)])
+        return "\n".join([f"{count}, in the photo's pixel coordinates. Wrote {output}.", NO_SCALE, *hint(frame)])
     lines = [f"{count}{covering(frame)} in {examined:,.{2 if examined >= 0.1 else 5}f} km² examined. Wrote {output}."]
+    if frame.attrs["cloud_km2"]:
+        lines.append(f"{area(frame.attrs['cloud_km2'] * 1e6)} under cloud, shadow or snow could not be examined.")
     pixel = max(frame.attrs["resolution_m"], frame.attrs["pixel_m"])  # enlarging shows nothing more
     smallest = f"{SMALLEST_PIXELS * pixel:,.{0 if pixel > 0.5 else 1}f} m"
     lines.append(f"At {pixel:.3g} m a pixel, a landslide needs to be about {smallest} across to show well.")

@@ -46,6 +46,8 @@ class ReadOptions:
     resolution: float | str | None = None
     bands: tuple[int, ...] | None = None
     crs: Any = None
+    pixel_size: float | None = None
+    mask: Any = None
 
     @classmethod
     def among(cls, arguments: Mapping[str, Any]) -> Self:
@@ -60,6 +62,7 @@ class ReadOptions:
                 metres = math.nan
             require(0 < metres < math.inf, f"--resolution is {self.resolution!r}: give metres, such as 1.5, or native.")
             object.__setattr__(self, "resolution", metres)
+        require(self.pixel_size is None or 0 < self.pixel_size < math.inf, "--pixel-size must be above 0, in metres.")
         if self.bands is not None:
             numbers = re.fullmatch(r"[(\[ ]*(\d+)[,; ]+(\d+)[,; ]+(\d+)[)\] ]*", str(self.bands))
             bands = tuple(map(int, numbers.groups())) if numbers else (0,)

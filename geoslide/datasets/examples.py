@@ -18,9 +18,10 @@ from geoslide.datasets.labels import Label, Picture
 from geoslide.datasets.layout import contents
 from geoslide.geometry import geodesy
 from geoslide.geometry.scale import Scale
-from geoslide.inventory import reading
 from geoslide.rasters import Scene, open_scene
 from geoslide.rasters.placing import onto_scene
+from geoslide.rasters.products import Product
+from geoslide.vectors import reading
 
 log = logging.getLogger(__name__)
 NAMED = 10  # bad labels of each kind that are named
@@ -66,9 +67,9 @@ def load_examples(
     bad: dict[str, list[str]] = {"have no area": [], "lie outside their image or scene": []}
     placed = set[str]()
     layers = dict[str, gpd.GeoDataFrame]()
-    for entry in (entry for dataset in datasets for entry in contents(Path(dataset), truth)):
+    for entry in (entry for dataset in datasets for entry in contents(dataset, truth)):
         if isinstance(entry, Picture):
-            scene = open_scene(entry.path, options, scale, entry.pixel_m)
+            scene = open_scene(Product.plain(str(entry.path.absolute())), options, scale, entry.pixel_m)
             found = from_picture(entry, scene)
             source = entry.source
             files = entry.label_files

@@ -6,18 +6,25 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from geoslide.common.errors import GeoslideError
+from geoslide.common.files import PathLike
 from geoslide.datasets import labels
 from geoslide.datasets.labels import Picture
-from geoslide.inventory import reading
 from geoslide.rasters.finding import files_in, is_raster
+from geoslide.rasters.listing import list_scenes
+from geoslide.rasters.products import Product
+from geoslide.vectors import reading
 
 MASK_FOLDERS = {"mask", "masks", "label", "labels", "annotations", "gt", "segmentationclass"}
 MASK_ENDING = re.compile(r"[_.-](mask|label|gt)$", re.IGNORECASE)
 CLASS_LISTS = ("classes.txt", "data.yaml", "dataset.yaml", "data.yml")
-SceneWithInventory = tuple[Path, reading.Layer]  # a scene and its inventory
+SceneWithInventory = tuple[Path | Product, reading.Layer]  # a scene and its inventory
 
 
-def contents(path: Path, truth: reading.Layer | None) -> Iterator[Picture | SceneWithInventory]:
+def contents(source: PathLike, truth: reading.Layer | None) -> Iterator[Picture | SceneWithInventory]:
+    if truth is not None:
+        yield from ((product, truth) for product in scenes_in(source))
+        return
+    path = Path(source)
     if not path.exists():
         raise GeoslideError(f"There is no file or folder {path}. Check the path.")
     if path.suffix.lower() == ".json":
@@ -33,9 +40,6 @@ def contents(path: Path, truth: reading.Layer | None) -> Iterator[Picture | Scen
         files = [file for file in sorted(path.parent.iterdir()) if stem(file) == stem(path) or file.name in CLASS_LISTS]
     masks = {file for file in files if is_raster(file) and is_mask(file.relative_to(root))}
     images = [path] if is_raster(path) else [file for file in files if is_raster(file) and file not in masks]
-    if truth is not None and images:
-        yield from ((image, truth) for image in images)
-        return
     cocos = [file for file in files if file.suffix.lower() == ".json" and b'"images"' in file.read_bytes()]
     if cocos:
         yield from (picture for file in cocos for picture in labels.read_coco(file))
@@ -71,6 +75,13 @@ def contents(path: Path, truth: reading.Layer | None) -> Iterator[Picture | Scen
             yield labels.read_yolo(labelled, image, kinds)
         else:
             yield image, labelled
+
+
+def scenes_in(source: PathLike) -> list[Product]:
+    listing = list_scenes([source])
+    for failure in listing.failed.values():
+        raise GeoslideError(failure)
+    return listing.products
 
 
 def stem(file: Path) -> str:

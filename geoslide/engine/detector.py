@@ -52,7 +52,10 @@ class Detector:
         for batch in by_size.values():
             for k, found in zip(batch, self.candidates([cropped(tiles[k].rgb, parts[k]) for k in batch])):
                 results[k] = self.result(found, tiles[k].valid, parts[k], windows[k])
-        return results
+        return [
+            result if tile.cloud is None else result._replace(cloud=ground(tile.cloud, result.window))
+            for result, tile in zip(results, tiles)
+        ]
 
     def candidates(self, tiles: Sequence[np.ndarray]) -> list[Candidates]:
         if not self.options.thorough:
@@ -137,7 +140,7 @@ def cropped(image: np.ndarray, part: Window) -> np.ndarray:
 
 
 def ground(valid: np.ndarray, window: Window) -> shapely.Geometry:
-    """The data in a tile as polygons, to within a few pixels."""
+    """Part of a tile as polygons, to within a few pixels."""
     if valid.all():
         return shapely.box(*window)
     size = max(1, window.width // 4), max(1, window.height // 4)

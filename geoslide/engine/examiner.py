@@ -1,5 +1,6 @@
 """Examines blocks of scenes with one loaded model. Reading and tracing overlap inference, across scenes too."""
 
+import logging
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -15,6 +16,8 @@ from geoslide.geometry.tiling import Window
 from geoslide.models.model import Model
 from geoslide.models.session import Session
 from geoslide.rasters import Reader, Scene
+
+log = logging.getLogger(__name__)
 
 
 class Block(NamedTuple):
@@ -61,6 +64,8 @@ class Examiner:
     def _start(self, block: Block) -> list[Future[list[TileResult]]]:
         if not self.readers or self.readers[-1].scene != block.scene:
             self.readers.append(Reader(block.scene, self.cores, self.tile))
+            if (doubt := self.readers[-1].exposure.doubt) and block.scene.crs:
+                log.warning("%s %s. The models need true colours, so expect little.", block.scene.name, doubt)
         reader = self.readers[-1]
         windows = block.windows
         count = max(1, self.session.batch_pixels // (windows[0].width * windows[0].height))

@@ -18,14 +18,14 @@ from geoslide.rasters.placing import Placement
 def tiles_to_follow(jobs: Sequence[Job], record: Record) -> dict[Job, set[Window]]:
     """The tiles under the landslides that are so far seen to reach into the area of interest."""
     jobs = [job for job in jobs if job.aoi is not None and not job.error]
-    neighbours = Neighbours([job for job in jobs if job.scene.crs])
+    neighbours = Neighbours([job for job in jobs if job.scene.crs or job.scene.delivery.local_crs])
     unreached: dict[Job, tuple[np.ndarray, np.ndarray]] = {}  # each scene's boxes, and which of them are cut
     tiles = defaultdict(set)
     pending = deque((job, job.aoi) for job in jobs if job.aoi)
     while pending:
         job, area = pending.popleft()
         if job not in unreached:
-            found, ground = merged(job.entry, record)
+            found, ground, _ = merged(job.entry, record)
             unreached[job] = found.boxes, is_cut(found, ground)
         boxes, cut = unreached[job]
         reached = shapely.intersects(area, box.polygons(boxes))

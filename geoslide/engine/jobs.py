@@ -6,6 +6,7 @@ import os
 import uuid
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import geopandas as gpd
 import numpy as np
@@ -61,16 +62,20 @@ class Job:
         grid = self.scene.grid
         files = [(path, stamp or uuid.uuid4().hex) for path, stamp in stamps]  # no telling: never use old results
         reading = [files, self.scene.delivery.band_numbers, grid.window, np.round(grid.transform[:6], 12).tolist()]
-        running = [options.confidence, options.thorough, options.device, options.precision]
+        running: list[object] = [options.confidence, options.thorough, options.device, options.precision]
         running += [options.tiling, *options.tile_size]
+        running += [os.fspath(options.mask).partition("|")[2]] if options.mask else []  # its layer
+        running += [options.pixel_size] if options.pixel_size else []
         area = self.aoi.wkb_hex if self.aoi else self.aoi
         state = json.dumps([reading, self.model.digest, running, area], default=str)
         return hashlib.sha256(state.encode()).hexdigest()
 
-    def adopt_signed_tiles(self, record: Record) -> None:
-        """A record of format 1 keeps tiles under the whole address, signature and all."""
-        if any(unsigned(path) != path for path, _ in self.stamps):
-            record.rename(self.key_of(self.stamps), self.key, self.entry.scene)
+    def adopt_old_tiles(self, record: Record) -> None:
+        """A record of format 1 keeps tiles under the whole address, signature and all, and knows no vendor's mask."""
+        masks = [] if self.options.mask else [mask.path for mask in self.scene.delivery.masks]
+        old_key = self.key_of([(path, stamp) for path, stamp in self.stamps if path not in masks])
+        if old_key != self.key:
+            record.rename(old_key, self.key, self.entry.scene)
 
     @cached_property
     def entry(self) -> Entry:
@@ -79,6 +84,7 @@ class Job:
             scene=scene_hash(path),
             job=self.key,
             path=printable(path),
+            file=printable(self.scene.delivery.files[0]),
             footprint=self.scene.footprint,
             aoi=self.aoi,
             model=self.model.name,
@@ -112,11 +118,19 @@ def scene_hash(path: str) -> str:
     return hashlib.sha256(os.fsencode(unsigned(path))).hexdigest()
 
 
-def merged(entry: Entry, record: Record) -> tuple[Detections, shapely.Geometry]:
-    """A scene's landslides, weak ones included, and the ground that was examined, in working pixels."""
+class Merged(NamedTuple):
+    """In a scene's working pixels."""
+
+    found: Detections  # weak ones included
+    ground: shapely.Geometry  # that was examined
+    cloud: shapely.Geometry
+
+
+def merged(entry: Entry, record: Record) -> Merged:
     results = record.results(entry.job)
     ground = shapely.union_all([result.ground for result in results])
-    return merge_tiles(results, entry.footprint.window), ground
+    cloud = shapely.union_all([result.cloud for result in results])
+    return Merged(merge_tiles(results, entry.footprint.window), ground, cloud.difference(ground) if cloud else cloud)
 
 
 def pixel_areas(found: Detections) -> np.ndarray:

@@ -26,7 +26,9 @@ MIGRATIONS = (  # from each format to the next, starting with an empty file
     """CREATE TABLE tiles (job, x0, y0, x1, y1, scene, detections, outlines, ground, UNIQUE (job, x0, y0, x1, y1));
     CREATE INDEX by_scene ON tiles (scene, job);
     CREATE TABLE outputs (digest PRIMARY KEY);""",
-    "ALTER TABLE tiles ADD COLUMN mask; CREATE TABLE scenes (scene PRIMARY KEY, job, aoi, facts);",
+    """ALTER TABLE tiles ADD COLUMN cloud;
+    ALTER TABLE tiles ADD COLUMN mask;
+    CREATE TABLE scenes (scene PRIMARY KEY, job, aoi, facts);""",
 )
 FORMAT = len(MIGRATIONS)
 
@@ -38,6 +40,7 @@ class Entry:
     scene: str  # a hash of its path
     job: str  # the key of its tiles
     path: str  # with no secret in it
+    file: str  # of its red band, likewise
     footprint: Footprint
     aoi: shapely.Geometry | None  # in working pixels
     model: str
@@ -61,7 +64,7 @@ class Record:
         """Also forgets what was found in another state of this scene, or with other options, unless it is in use."""
         with self.database:
             self._prune(scene, job)
-            for window, found, ground, mask in results:
+            for window, found, ground, cloud, mask in results:
                 outlines = [outline or b"" for outline in found.outlines]
                 rows = np.empty(len(found), ROW)
                 rows["box"] = found.boxes
@@ -69,8 +72,8 @@ class Record:
                 rows["class"] = found.classes
                 rows["outline_bytes"] = [len(outline) for outline in outlines]
                 packed_mask = None if mask is None else zlib.compress(mask.tobytes(), 1)
-                values = (job, *window, scene, rows.tobytes(), b"".join(outlines), ground.wkb, packed_mask)
-                self.database.execute("REPLACE INTO tiles VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values)
+                values = (job, *window, scene, rows.tobytes(), b"".join(outlines), ground.wkb, cloud.wkb, packed_mask)
+                self.database.execute("REPLACE INTO tiles VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values)
 
     def _prune(self, scene: str, job: str) -> None:
         in_use = "SELECT job FROM scenes WHERE scene = ?1"
@@ -83,8 +86,10 @@ class Record:
             self.database.execute("DELETE FROM tiles WHERE job = ?", (job,))
 
     def rename(self, old_job: str, job: str, scene: str) -> None:
+        """The tiles that were stored in format 1, which knew no cloud."""
+        query = "UPDATE OR REPLACE tiles SET job = ?, scene = ? WHERE job = ? AND cloud IS NULL"
         with self.database:
-            self.database.execute("UPDATE OR REPLACE tiles SET job = ?, scene = ? WHERE job = ?", (job, scene, old_job))
+            self.database.execute(query, (job, scene, old_job))
 
     def has_tiles_of(self, scene: str) -> bool:
         return bool(self.database.execute("SELECT 1 FROM tiles WHERE scene = ?", (scene,)).fetchone())
@@ -104,13 +109,19 @@ class Record:
 
     def results(self, job: str) -> list[TileResult]:
         results = []
-        query = "SELECT x0, y0, x1, y1, detections, outlines, ground FROM tiles WHERE job = ? ORDER BY 1, 2, 3, 4"
-        for *window, packed, joined, ground in self.database.execute(query, (job,)):
+        query = (
+            "SELECT x0, y0, x1, y1, detections, outlines, ground, cloud FROM tiles WHERE job = ? ORDER BY 1, 2, 3, 4"
+        )
+        for *window, packed, joined, ground, cloud in self.database.execute(query, (job,)):
             rows = np.frombuffer(packed, ROW)
             ends = [0, *rows["outline_bytes"].cumsum().tolist()]
             outlines = np.array([joined[start:end] or None for start, end in pairwise(ends)], object)
             found = Detections(rows["box"], rows["score"], rows["class"], outlines)
-            results.append(TileResult(Window(*window), found, shapely.from_wkb(ground)))
+            results.append(
+                TileResult(
+                    Window(*window), found, shapely.from_wkb(ground), shapely.from_wkb(cloud) or shapely.Polygon()
+                )
+            )
         return results
 
     def entries(self) -> list[Entry]:
@@ -118,8 +129,8 @@ class Record:
         entries = []
         for scene, job, aoi, text in self.database.execute("SELECT scene, job, aoi, facts FROM scenes"):
             facts = json.loads(text)
-            name, crs, transform, window, resolution, pixel_m = facts.pop("footprint")
-            footprint = Footprint(name, crs, Affine(*transform), Window(*window), resolution, pixel_m)
+            name, crs, transform, window, *others = facts.pop("footprint")
+            footprint = Footprint(name, crs, Affine(*transform), Window(*window), *others)
             entries.append(Entry(scene, job, footprint=footprint, aoi=shapely.from_wkb(aoi), **facts))
         return entries
 
@@ -128,7 +139,8 @@ class Record:
             self.database.execute("DELETE FROM scenes")
             for entry in entries:
                 facts = {
-                    name: getattr(entry, name) for name in ("path", "model", "classes", "threshold", "least_pixels")
+                    name: getattr(entry, name)
+                    for name in ("path", "file", "model", "classes", "threshold", "least_pixels")
                 }
                 facts["footprint"] = entry.footprint._replace(transform=entry.footprint.transform[:6])
                 values = (entry.scene, entry.job, shapely.to_wkb(entry.aoi), json.dumps(facts))

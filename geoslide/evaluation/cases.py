@@ -67,15 +67,16 @@ def run_model(examples: Sequence[Example], model: Model, options: Options, progr
         for example, job in zip(examples, jobs):
             if job.error:
                 raise job.error
-            found, ground = merged(job.entry, record)
+            found, ground, cloud = merged(job.entry, record)
             found = found[found.scores >= lowest]
             found = replace(found, classes=np.array(model.card.classes, object)[found.classes])
             scene = job.scene
             examined = within_aoi(ground, job.aoi).area
+            visible = ~shapely.intersects(cloud, shapely.point_on_surface(example.shapes))
             case = Case(
-                truth=example.shapes,
-                classes=example.classes,
-                outlined=example.outlined,
+                truth=example.shapes[visible],
+                classes=example.classes[visible],
+                outlined=example.outlined[visible],
                 found=found[pixel_areas(found) >= job.entry.least_pixels],
                 km2=examined * scene.resolution**2 / 1e6 if scene.resolution else None,
                 transform=scene.grid.transform,

@@ -12,7 +12,7 @@ from geoslide.evaluation.cases import Case
 from geoslide.geometry import boxes as box
 from geoslide.geometry import geodesy
 from geoslide.geometry.detections import Detections
-from geoslide.inventory import reading
+from geoslide.vectors import reading
 
 FARTHEST = 100_000  # metres between the two layers; any more, and one of them is misplaced
 

@@ -47,5 +47,6 @@ class TileResult(NamedTuple):
 
     window: Window
     detections: Detections
-    ground: shapely.Geometry  # the part that holds data
+    ground: shapely.Geometry  # the part that was examined
+    cloud: shapely.Geometry = shapely.Polygon()  # the part that is cloud, cloud shadow or snow
     mask: np.ndarray | None = None  # the outline's logits in int8 steps, if they are to be kept

@@ -59,14 +59,6 @@ def in_metres(shapes: np.ndarray, crs: str) -> tuple[np.ndarray, np.ndarray, np.
     return flat, unwrapped(lon, 0), lat
 
 
-def area_km2(shape: shapely.Geometry | None, crs: str) -> float:
-    """Part by part, as the parts may lie far apart."""
-    if not shape:
-        return 0.0
-    flat, _, _ = in_metres(shapely.get_parts(shape), crs)
-    return float(shapely.area(flat).sum() / 1e6)
-
-
 def placed(shapes: Any, transform: Affine) -> Any:
     matrix = np.array(transform[:6]).reshape(2, 3)
     return shapely.transform(shapes, lambda points: points @ matrix[:, :2].T + matrix[:, 2])

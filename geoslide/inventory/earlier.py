@@ -14,10 +14,11 @@ from pyogrio.errors import DataLayerError, DataSourceError
 from geoslide.common.addresses import parts_of
 from geoslide.engine.record import Entry, Record
 from geoslide.geometry import boxes as box
-from geoslide.inventory.assembling import Inventory, totals
+from geoslide.inventory.assembling import Inventory
+from geoslide.inventory.coverage import MapPlane, totals
 from geoslide.inventory.geopackage import has_coverage
-from geoslide.inventory.ogr import literal
 from geoslide.rasters import gdal
+from geoslide.vectors.ogr import literal
 
 
 def still_wanted(earlier: Sequence[Entry], fresh: Sequence[Entry]) -> list[Entry]:
@@ -26,7 +27,7 @@ def still_wanted(earlier: Sequence[Entry], fresh: Sequence[Entry]) -> list[Entry
     places = {place(entry) for entry in fresh}
 
     def moved(entry: Entry) -> bool:
-        return place(entry) in places and gdal.is_local(entry.path) and not Path(entry.path).exists()
+        return place(entry) in places and gdal.is_local(entry.file) and not Path(entry.file).exists()
 
     return [entry for entry in earlier if entry.scene not in scenes and not moved(entry)]
 
@@ -63,13 +64,13 @@ def with_unrecorded(inventory: Inventory, path: Path, scenes: Collection[str]) -
     new_boxes = shapely.bounds(landslides.geometry.to_numpy()).reshape(-1, 4)
     a, b = box.touching(old_boxes, new_boxes)
     copies = a[box.iou(old_boxes[a], new_boxes[b]) > box.SAME]
-    joined = pd.concat((landslides, old.drop(old.index[copies])))[landslides.columns]
+    joined = pd.concat((landslides, old.drop(old.index[copies]))).reindex(columns=landslides.columns)
     joined = joined.sort_values("confidence", ascending=False, kind="stable", ignore_index=True)
     joined["id"] = np.arange(1, len(joined) + 1, dtype=np.int32)
     if has_coverage(path):
         coverage = pd.concat((coverage, rows_of(path, "coverage", scenes).to_crs(coverage.crs)))
         coverage = coverage.sort_values("scene", ignore_index=True)
-    joined.attrs = landslides.attrs | totals(coverage)
+    joined.attrs = landslides.attrs | totals(coverage, MapPlane(coverage.crs.srs))
     joined.attrs["has_data"] = True
     return Inventory(joined, coverage)
 

@@ -14,7 +14,7 @@ from geoslide.common.errors import GeoslideError
 from geoslide.common.files import check_absent
 from geoslide.engine.record import Record
 from geoslide.inventory.geopackage import has_coverage
-from geoslide.inventory.ogr import literal
+from geoslide.vectors.ogr import literal
 
 COVERAGE = "coverage "  # begins the digest of that layer
 

@@ -65,6 +65,8 @@
     <alias field="lat" name="Latitude"/>
     <alias field="scene" name="Scene"/>
     <alias field="model" name="Model"/>
+    <alias field="date" name="Date"/>
+    <alias field="review" name="Review"/>
   </aliases>
   <!-- A landslide that the user draws needs a confidence, or the grading would hide it. -->
   <defaults>

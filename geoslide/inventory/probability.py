@@ -21,12 +21,12 @@ from geoslide.engine.record import Record
 from geoslide.geometry import geodesy
 from geoslide.geometry.detections import NO_MASK
 from geoslide.geometry.tiling import Window
-from geoslide.inventory.assembling import common_crs
+from geoslide.inventory.coverage import MapPlane
 from geoslide.models.model import LOGIT_STEP, OUTLINE_STRIDE, Model
 from geoslide.rasters import gdal
 from geoslide.rasters.placing import Placement
+from geoslide.rasters.warping import FLAT
 
-PHOTO_CRS = "EPSG:3857"  # warping needs one, and any flat one will do
 TILE_RIM = 8  # cells at a tile's inner edges, which the next tile sees with more around them
 
 
@@ -37,11 +37,18 @@ def check_has_mask(model: Model, options: Options) -> None:
 
 def write_probability(path: Path, jobs: Sequence[Job], record: Record) -> None:
     """Where tiles or scenes overlap, the highest stands. NaN is ground that was not examined."""
-    crs = common_crs([job.scene.crs for job in jobs])
+    crs = MapPlane.of([job.scene.footprint for job in jobs]).crs
     transform, extent = common_grid(jobs, crs)
     gdal.check_size("The probability raster", extent.width, extent.height, "Survey distant scenes apart.")
     profile: dict[str, Any] = {"width": extent.width, "height": extent.height, "count": 1, "dtype": "float32"}
-    profile |= {"crs": crs, "transform": transform, "nodata": np.nan, "tiled": True, "sparse_ok": True, "bigtiff": True}
+    profile |= {
+        "crs": crs or jobs[0].scene.delivery.local_crs,
+        "transform": transform,
+        "nodata": np.nan,
+        "tiled": True,
+        "sparse_ok": True,
+        "bigtiff": True,
+    }
     draft = path.with_name("draft.tif")
     with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
         rasterio.open(draft, "w", driver="GTiff", **profile).close()
@@ -84,8 +91,8 @@ def probabilities(job: Job, record: Record) -> Iterator[tuple[np.ndarray, Affine
 
 
 def paint(raster: rasterio.io.DatasetWriter, values: np.ndarray, transform: Affine, crs: str | None) -> None:
-    source_crs = crs or PHOTO_CRS
-    target_crs = raster.crs.to_wkt() if raster.crs else PHOTO_CRS
+    source_crs = crs or FLAT
+    target_crs = raster.crs.to_wkt() if crs else FLAT
     frame = geodesy.placed(shapely.box(0, 0, *values.shape[::-1]).segmentize(100), transform)
     (frame,) = geodesy.reprojected(np.array([frame]), source_crs, target_crs)
     x0, y0, x1, y1 = geodesy.placed(frame, ~raster.transform).bounds

@@ -4,14 +4,14 @@ import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from geoslide.common.errors import some_of
 from geoslide.engine.jobs import Job, scene_hash
 from geoslide.engine.record import Entry
-from geoslide.inventory.assembling import Failure
+from geoslide.inventory.coverage import Failure
 from geoslide.inventory.earlier import still_wanted
 from geoslide.rasters.listing import absolute, unique_names
 
 log = logging.getLogger(__name__)
-NAMED = 10  # dropped scenes, at most
 
 
 class Roll:
@@ -57,7 +57,6 @@ class Roll:
         if self.kept_count:
             log.info("Kept the rows of %d earlier scene%s.", self.kept_count, "s" * (self.kept_count > 1))
         if self.dropped:
-            more = f" and {len(self.dropped) - NAMED:,} more" if len(self.dropped) > NAMED else ""
-            log.warning("Dropped from the inventory, as not named: %s%s.", ", ".join(self.dropped[:NAMED]), more)
+            log.warning("Dropped from the inventory, as not named: %s.", some_of(self.dropped))
         for name, cause in self.causes.items():
             log.warning("Failed: %s: %s", name, cause)

@@ -31,7 +31,7 @@ def table(
         outlines = found[part].shapes()
         written = outlines if geometry == "outline" else box.polygons(found.boxes[part])
         shapes[part] = placement.on_map(written, owner[part], crs)
-        measures[part] = measured(placement.on_map(outlines, owner[part]), owner[part], placement)
+        measures[part] = measured(outlines, owner[part], placement)
     measures[~found.outlines.astype(bool), :3] = np.nan  # a box has a place, but no size
 
     class_names = np.array([name for entry in entries for name in entry.classes], object)
@@ -43,17 +43,25 @@ def table(
         **{name: values.round(decimals) for (name, decimals), values in zip(MEASURES.items(), measures.T)},
         "scene": np.array([entry.footprint.name for entry in entries], object)[owner],
         "model": np.array([entry.model for entry in entries], object)[owner],
+        "date": np.array([entry.footprint.date for entry in entries], object)[owner],
+        "review": np.full(len(found), None, object),
     }
     return gpd.GeoDataFrame(columns, geometry=shapes, crs=crs)
 
 
 def measured(shapes: np.ndarray, owner: np.ndarray, placement: Placement) -> np.ndarray:
-    """A row of MEASURES a shape. A photo has none."""
+    """A row of MEASURES for each shape in working pixels. With no CRS there is no place, and may be no size."""
     measures = np.full((len(shapes), len(MEASURES)), np.nan)
     for crs, rows in placement.by_crs(owner):
         if crs:
-            flat, lon, lat = geodesy.in_metres(shapes[rows], crs)
+            flat, lon, lat = geodesy.in_metres(placement.on_map(shapes[rows], owner[rows]), crs)
             measures[rows] = np.column_stack((shapely.area(flat), *length_and_width(flat), lon, lat))
+        else:
+            metres = np.array([footprint.resolution for footprint in placement.footprints], float)[owner[rows]]
+            length, width = length_and_width(shapes[rows])
+            measures[rows, :3] = np.column_stack(
+                (shapely.area(shapes[rows]) * metres**2, length * metres, width * metres)
+            )
     return measures
 
 

@@ -18,7 +18,7 @@ from pyogrio.errors import DataLayerError, DataSourceError
 from geoslide.common.errors import GeoslideError, cause
 from geoslide.common.files import check_absent, flush, staging
 from geoslide.inventory import geopackage
-from geoslide.inventory.ogr import literal
+from geoslide.vectors.ogr import literal
 
 log = logging.getLogger(__name__)
 DRIVERS = {".geojson": "GeoJSON", ".shp": "ESRI Shapefile", ".gpkg": "GPKG"}
@@ -38,7 +38,7 @@ def check_format(path: Path, georeferenced: bool) -> None:
     suffix = path.suffix.lower()
     if suffix == ".geojson" and not georeferenced:
         raise GeoslideError(
-            "A photo with no georeference gives pixel coordinates, which GeoJSON readers would take for degrees. "
+            "A photo or a site's own grid gives coordinates that GeoJSON readers would take for degrees. "
             "Write a .gpkg or .shp instead."
         )
     if suffix == ".shp" and path.suffix != suffix:

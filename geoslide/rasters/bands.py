@@ -1,12 +1,13 @@
 """Which bands are red, green and blue, and which one, if any, is a true alpha."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from pathlib import PurePath
 
 import numpy as np
 from rasterio.enums import ColorInterp
 
-from geoslide.common.errors import GeoslideError
+from geoslide.common.errors import GeoslideError, NotImagery
 from geoslide.rasters import gdal
 
 COLOURS = (ColorInterp.red, ColorInterp.green, ColorInterp.blue)
@@ -42,7 +43,7 @@ def described(descriptions: Sequence[str | None]) -> tuple[int, ...] | None:
         [k for k, name in enumerate(names, 1) if (colour in name and not name & NOT_VISIBLE) or name == {colour[0]}]
         for colour in ("red", "green", "blue")
     ]
-    if all(len(bands) == 1 for bands in found):
+    if names and all(len(bands) == 1 for bands in found):
         return tuple(bands[0] for bands in found)
     matches = [re.search(r"(?<![a-z0-9])b0?(\d+a?)(?![a-z0-9])", (text or "").lower()) for text in descriptions]
     numbers = [match and match[1] for match in matches]
@@ -52,30 +53,53 @@ def described(descriptions: Sequence[str | None]) -> tuple[int, ...] | None:
     return None
 
 
-def rgb_bands(dataset: gdal.Dataset, name: str, given: tuple[int, ...] | None, alpha: int | None) -> tuple[int, ...]:
+def source_names(dataset: gdal.Dataset) -> list[str]:
+    """For a VRT that stacks band files, each band's file name."""
+    if dataset.driver != "VRT":
+        return []
+    sources = [dataset.tags(band, ns="vrt_sources").get("source_0", "") for band in dataset.indexes]
+    paths = [re.search(r">([^<]*)</SourceFilename>", source) for source in sources]
+    return [PurePath(path[1]).stem if path else "" for path in paths]
+
+
+def rgb_bands(
+    dataset: gdal.Dataset,
+    name: str,
+    given: tuple[int, ...] | None,
+    alpha: int | None,
+    orders: Mapping[int, tuple[int, ...]],
+) -> tuple[int, ...]:
+    """`orders` are the vendor's, by the number of bands."""
     tags = dataset.colorinterp
     count = dataset.count
     if ColorInterp.palette in tags:
-        raise GeoslideError(
+        raise NotImagery(
             f"{name} holds palette indices, not colours. If it is imagery, expand it with `gdal_translate -expand rgb`."
         )
     if count - bool(alpha) < 3:
-        raise GeoslideError(
+        raise NotImagery(
             f"{name} has only {('no band', 'one band', 'two bands')[count - bool(alpha)]}, and the models need red, "
-            "green and blue. Give colour imagery, or stack separate band files with `gdalbuildvrt -separate`."
+            "green and blue. It may be a hillshade, a DEM or a mask. If it is one band of several, give their folder."
         )
     if "complex" in dataset.dtypes[0]:
-        raise GeoslideError(f"{name} holds complex numbers, as radar does. Give optical imagery.")
+        raise NotImagery(f"{name} holds complex numbers, as radar does. Give optical imagery.")
     if given:
         if max(given) > count:
             raise GeoslideError(f"{name} has {count} bands, so there is no band {max(given)}. Correct --bands.")
         return given
-    if bands := described(dataset.descriptions):
+    if bands := described(dataset.descriptions) or described(source_names(dataset)):
         return bands
+    if count in orders and not (alpha and dataset.dtypes[0] == "uint8"):  # a vendor's visual product is red first
+        return orders[count]
     # Writers tag bands 1 to 3 red, green and blue whatever they hold, but any other tagging is deliberate.
     if set(COLOURS) <= set(tags) and tags[:3] != COLOURS:
         return tuple(tags.index(colour) + 1 for colour in COLOURS)
     false_colour = any(words(text) & NOT_VISIBLE for text in dataset.descriptions[:3])
-    if not false_colour and (count == 3 or (count == 4 and (alpha == 4 or dataset.dtypes[0] == "uint8"))):
+    colours = count - (alpha == count)
+    if false_colour and colours == 3:
+        raise GeoslideError(
+            f"{name} is in false colour, by its bands' names. Give true colour, or choose with --bands."
+        )
+    if not false_colour and (colours == 3 or (colours == 4 and dataset.dtypes[0] == "uint8")):
         return 1, 2, 3
     raise GeoslideError(f"{name} does not say which of its {count} bands are red, green and blue. {USUAL_ORDERS}")

@@ -66,6 +66,12 @@ def open_dataset(path: str, overview: int | None = None) -> Dataset:
             return rasterio.open(remote.gdal_path(path), **level)
 
 
+def read_bytes(path: str) -> bytes | None:
+    """A small file from wherever a raster may be, or None if it cannot be had."""
+    with reading(path):
+        return remote.download(path)
+
+
 def read(dataset: Dataset, bands: tuple[int, ...], window: Window) -> np.ndarray:
     """[H, W, bands]. GDAL fills that layout directly, which saves a transposing copy."""
     pixels = np.empty((window.height, window.width, len(bands)), dataset.dtypes[bands[0] - 1])

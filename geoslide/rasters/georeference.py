@@ -34,6 +34,14 @@ def stated_crs(dataset: gdal.Dataset, path: str) -> str | None:
     return None
 
 
+def site_grid(dataset: gdal.Dataset) -> tuple[str | None, float | None]:
+    """The WKT of a local system that is not tied to the Earth, if the raster lies in one, and its unit in metres."""
+    if not dataset.crs or dataset.transform.is_identity:
+        return None, None
+    crs = geodesy.parse_crs(dataset.crs.to_wkt(version="WKT2_2019"))
+    return (crs.srs, crs.axis_info[0].unit_conversion_factor) if crs.is_engineering else (None, None)
+
+
 def georeference(dataset: gdal.Dataset, path: str, given: Any) -> tuple[Affine, str | None]:
     """The stored pixels' transform and CRS. A photo has no CRS."""
     name = name_of(path)

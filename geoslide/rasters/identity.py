@@ -1,5 +1,6 @@
 """What changes whenever a delivery's content does, found without reading its pixels."""
 
+import re
 from pathlib import Path
 
 import rasterio
@@ -8,17 +9,22 @@ from geoslide.common.addresses import is_remote
 from geoslide.rasters import gdal, remote
 from geoslide.rasters.delivery import Delivery
 
+IN_ZIP = re.compile(r"^/vsizip/\{?(.*\.zip)\}?/.*", re.IGNORECASE)
 Stamps = list[tuple[str, object]]
 
 
 def stamps(delivery: Delivery) -> Stamps:
     """A stamp for each file, or None where there is no telling. Covers masks, overviews and VRTs of any depth."""
-    files = list(dict.fromkeys((delivery.path, *delivery.files)))
+    files = list(dict.fromkeys(delivery.files))
     for path in files:
-        if path.lower().endswith(".vrt") and path != delivery.path:
+        if path.lower().endswith(".vrt") and path != files[0]:
             with gdal.reading(path), gdal.open_dataset(path) as dataset:
                 files += [file for file in dataset.files if file not in files]
-    return [(path, remote_stamp(path) if is_remote(path) else local_stamp(path)) for path in files]
+    holders = [IN_ZIP.sub(r"\1", path) for path in files]
+    return [
+        (path, remote_stamp(holder) if is_remote(holder) else local_stamp(holder))
+        for path, holder in zip(files, holders)
+    ]
 
 
 def local_stamp(path: str) -> object:

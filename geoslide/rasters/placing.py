@@ -20,11 +20,13 @@ class Footprint(NamedTuple):
     """Where a scene's working pixels lie. It is all that is needed of a scene once its tiles are done."""
 
     name: str
-    crs: str | None  # None for a photo
+    crs: str | None  # None for a photo, and for a site's own grid
     transform: Affine  # north up
     window: Window
-    resolution: float | None  # a working pixel on the ground
-    pixel_m: float | None  # a stored one
+    resolution: float | None = None  # a working pixel on the ground
+    pixel_m: float | None = None  # a stored one
+    local_crs: str | None = None
+    date: str | None = None
 
 
 class Placement:
@@ -45,8 +47,10 @@ class Placement:
         return shapely.get_coordinates(self.on_map(middles, np.arange(len(middles)), geodesy.WGS84))
 
     @cached_property
-    def plane(self) -> str:
+    def plane(self) -> str | None:
         """A CRS for all the scenes. Mercator keeps shapes and north at any latitude; its seam goes on the far side."""
+        if self.crss == [None]:  # a site's own grid
+            return None
         return f"+proj=merc +datum=WGS84 +lon_0={geodesy.mean_longitude(self.centres[:, 0]):.0f}"
 
     def by_crs(self, owner: np.ndarray) -> Iterator[tuple[str | None, np.ndarray]]:
@@ -67,10 +71,11 @@ class Placement:
         """One large shape of each scene, whose edges may bend."""
         return self.on_map(shapely.segmentize(areas, STRAIGHT), np.arange(len(areas)), crs)
 
-    def in_pixels(self, shapes: np.ndarray, owner: np.ndarray, crs: str) -> np.ndarray:
+    def in_pixels(self, shapes: np.ndarray, owner: np.ndarray, crs: str | None) -> np.ndarray:
         shapes = shapes.copy()
         for own_crs, rows in self.by_crs(owner):
-            shapes[rows] = geodesy.reprojected(shapes[rows], crs, own_crs or crs, near=self.offset[owner[rows], 0])
+            if own_crs and crs:
+                shapes[rows] = geodesy.reprojected(shapes[rows], crs, own_crs, near=self.offset[owner[rows], 0])
         points, rows = shapely.get_coordinates(shapes, return_index=True)
         points = (points - self.offset[owner[rows]]) / self.scale[owner[rows]]
         return shapely.set_coordinates(shapes, points)

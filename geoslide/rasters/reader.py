@@ -1,6 +1,7 @@
 """Reads windows of the working grid. Chunks are decoded in parallel and kept, so overlapping tiles share them."""
 
 import threading
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import lru_cache
 from typing import NamedTuple, Self
@@ -10,19 +11,24 @@ import numpy as np
 from affine import Affine
 
 from geoslide.geometry.tiling import Window
-from geoslide.rasters import collar
+from geoslide.rasters import clouds, collar
+from geoslide.rasters.exposure import find_exposure, stretched
 from geoslide.rasters.scene import Scene
 from geoslide.rasters.stored import SEQUENTIAL_DRIVERS, StoredPixels
-from geoslide.rasters.stretch import find_stretch, stretched
 
 WARPED_CACHE_PIXELS = 100_000_000  # a row of tiles crosses a rotated file's strips at a slant
 
-Chunk = tuple[np.ndarray | None, np.ndarray | None]  # pixels, or None if empty; mask, or None if full
+
+class Chunk(NamedTuple):
+    rgb: np.ndarray | None = None  # None if it is empty
+    valid: np.ndarray | None = None  # None if it is full
+    grades: np.ndarray | None = None  # how like cloud each pixel is; None if that is not asked
 
 
 class Pixels(NamedTuple):
     rgb: np.ndarray  # [H, W, 3] uint8, black where there is no data
-    valid: np.ndarray  # [H, W] bool
+    valid: np.ndarray  # [H, W] bool: ground that can be examined
+    cloud: np.ndarray | None = None  # [H, W] bool: data that is cloud, cloud shadow or snow, if there is any
 
 
 class Reader:
@@ -34,7 +40,7 @@ class Reader:
         x = self.grid.x
         y = self.grid.y
         self.averaged = Window(0, 0, x.size, y.size)
-        self.stretch = None if scene.delivery.dtype == "uint8" else find_stretch(scene.delivery)
+        self.exposure = find_exposure(scene.delivery, self.grid.overview)
         self.by_thread: dict[int, StoredPixels] = {}
         self.pool = ThreadPoolExecutor(1 if scene.delivery.driver in SEQUENTIAL_DRIVERS else threads)
         chunks_across = len(x.chunks(0, min(x.size, self.grid.panel + tile)))
@@ -58,12 +64,12 @@ class Reader:
 
     def read(self, window: Window) -> Pixels:
         if not (warp := self.grid.warp):
-            return self._without_collar(window)
+            return self._without_cloud(window)
         corners = np.array([warp @ (x, y) for x in window[::2] for y in window[1::2]]).astype(int)
         around = Window(*corners.min(0).tolist(), *corners.max(0).tolist()).grown(4).within(self.averaged)
         if not around.width * around.height:
             return blank(window)
-        rgb, valid = self._without_collar(around)
+        rgb, valid, cloud = self._without_cloud(around)
         # OpenCV counts from pixel centres.
         from_window = Affine.translation(window.x0 + 0.5, window.y0 + 0.5)
         into_around = Affine.translation(-around.x0 - 0.5, -around.y0 - 0.5)
@@ -73,12 +79,35 @@ class Reader:
         rgb = cv2.warpAffine(
             rgb, matrix, size, flags=cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP, borderMode=cv2.BORDER_REPLICATE
         )
-        mask = cv2.warpAffine(valid.view(np.uint8), matrix, size, flags=cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP)
-        return Pixels(masked(rgb, mask), mask.view(bool))
+
+        def moved(mask: np.ndarray) -> np.ndarray:
+            return cv2.warpAffine(mask.view(np.uint8), matrix, size, flags=cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP)
+
+        mask = moved(valid)
+        return Pixels(masked(rgb, mask), mask.view(bool), None if cloud is None else moved(cloud).view(bool))
+
+    def _without_cloud(self, window: Window) -> Pixels:
+        pixels = self._without_collar(window)
+        cloud = self._cloud(window) & pixels.valid if self.exposure.sky or self.scene.delivery.masks else None
+        if cloud is None or not cloud.any():
+            return pixels
+        valid = pixels.valid & ~cloud
+        return Pixels(masked(pixels.rgb, valid.view(np.uint8)), valid, cloud)
+
+    def _cloud(self, window: Window) -> np.ndarray:
+        if not self.exposure.sky:
+            return self._grades(window) == clouds.MASKED
+        pixel_m = (self.scene.delivery.pixel_m or 1) * self.scene.delivery.size[0] / self.averaged.width
+        wide = window.grown(clouds.reach(pixel_m))
+        grades = self._grades(wide)
+        if self.scene.delivery.dtype == "uint8" and clouds.find_cloud(grades, pixel_m).any():
+            inside = wide.within(self.averaged)
+            grades[inside.slices(wide)] *= self._without_collar(inside).valid  # a white collar is no cloud
+        return clouds.find_cloud(grades, pixel_m)[window.slices(wide)]
 
     def _without_collar(self, window: Window) -> Pixels:
         pixels = self._assemble(window)
-        if self.stretch:  # deep imagery's collars are found by their exact values
+        if self.scene.delivery.dtype != "uint8":  # deep imagery's collars are found by their exact values
             return pixels
         white = collar.white_collar(pixels.rgb, lambda wide: self._assemble(wide).rgb, window, self.averaged)
         if white is None:
@@ -87,21 +116,32 @@ class Reader:
         return Pixels(masked(pixels.rgb, valid.view(np.uint8)), valid)
 
     def _assemble(self, window: Window) -> Pixels:
+        pixels = blank(window)
+        for chunk, source, target in self._chunks(window):
+            if chunk.rgb is not None:
+                pixels.rgb[target] = chunk.rgb[source]
+                pixels.valid[target] = True if chunk.valid is None else chunk.valid[source]
+        return pixels
+
+    def _grades(self, window: Window) -> np.ndarray:
+        grades = np.zeros((window.height, window.width), np.uint8)
+        for chunk, source, target in self._chunks(window):
+            if chunk.grades is not None:
+                grades[target] = chunk.grades[source]
+        return grades
+
+    def _chunks(self, window: Window) -> Iterator[tuple[Chunk, tuple[slice, slice], tuple[slice, slice]]]:
+        """Each chunk under a window, with where their common part lies in the one and in the other."""
         x = self.grid.x
         y = self.grid.y
-        pixels = blank(window)
         inside = window.within(self.averaged)
         places = [(i, j) for j in y.chunks(inside.y0, inside.y1) for i in x.chunks(inside.x0, inside.x1)]
         with self.lock:
             futures = [self.chunk(i, j) for i, j in places]
         for (i, j), future in zip(places, futures):
-            rgb, valid = future.result()
-            chunk = Window(i * x.step, j * y.step, (i + 1) * x.step, (j + 1) * y.step)
-            part = chunk.within(inside)
-            if rgb is not None:
-                pixels.rgb[part.slices(window)] = rgb[part.slices(chunk)]
-                pixels.valid[part.slices(window)] = True if valid is None else valid[part.slices(chunk)]
-        return pixels
+            extent = Window(i * x.step, j * y.step, (i + 1) * x.step, (j + 1) * y.step)
+            part = extent.within(inside)
+            yield future.result(), part.slices(extent), part.slices(window)
 
     def _start(self, i: int, j: int) -> Future[Chunk]:
         return self.pool.submit(self._decode, i, j)
@@ -109,23 +149,38 @@ class Reader:
     def _decode(self, i: int, j: int) -> Chunk:
         x = self.grid.x
         y = self.grid.y
-        if self.scene.delivery.dtype != "uint8" and self.stretch is None:
-            return None, None
         window = Window(i * x.chunk, j * y.chunk, (i + 1) * x.chunk, (j + 1) * y.chunk)
+        window = window.within(Window(0, 0, x.stored, y.stored))
         stored = self.by_thread.setdefault(threading.get_ident(), StoredPixels(self.scene.delivery, self.grid.overview))
-        rgb, mask = stored.read(window.within(Window(0, 0, x.stored, y.stored)))
+        if not self.exposure.has_data and not self.scene.delivery.masks:
+            return Chunk()
+        values, mask = stored.read(window)
         if mask is not None and not mask.any():
-            return None, None
-        if self.stretch:
-            rgb = stretched(rgb, *self.stretch)
+            return Chunk()
+        rgb = self._in_8_bits(values)
         if mask is None:
-            return self._average(rgb), None
-        rgb = self._average(masked(rgb, mask))
-        share = self._average(mask)
-        valid = share > 127
-        edge = valid & (share < 255)
-        rgb[edge] = np.minimum(rgb[edge] * (255 / share[edge])[:, None], 255)  # the mean of the valid pixels alone
-        return masked(rgb, valid.view(np.uint8)), valid
+            rgb = self._average(rgb)
+            chunk = Chunk(rgb)
+        else:
+            rgb = self._average(masked(rgb, mask))
+            share = self._average(mask)
+            valid = share > 127
+            edge = valid & (share < 255)
+            rgb[edge] = np.minimum(rgb[edge] * (255 / share[edge])[:, None], 255)  # the mean of the valid pixels alone
+            chunk = Chunk(masked(rgb, valid.view(np.uint8)), valid)
+        if self.scene.delivery.masks:
+            grades = stored.masked(window) * np.uint8(clouds.MASKED)
+        elif self.exposure.sky:
+            grades = self.exposure.sky.grades(values)
+        else:
+            return chunk
+        grades = grades if mask is None else masked(grades, mask)
+        return chunk._replace(grades=cv2.resize(grades, rgb.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT))
+
+    def _in_8_bits(self, values: np.ndarray) -> np.ndarray:
+        if self.exposure.stretch or values.dtype != np.uint8:
+            return stretched(values, *self.exposure.stretch or (0, 1))  # with no land, all of it is masked
+        return values
 
     def _average(self, image: np.ndarray) -> np.ndarray:
         """To one pixel at least, however thin the chunk."""

@@ -18,6 +18,7 @@ SETTINGS = {
     "GDAL_HTTP_MAX_RETRY": 5,  # the delay doubles, so a server has half a minute to come back
     "GDAL_HTTP_RETRY_DELAY": 1,
 }
+MOST_BYTES = 2**28  # of a document
 PREFIXES = {"s3": "/vsis3/", "gs": "/vsigs/", "az": "/vsiaz/"}
 # For each store: its switch for anonymous requests, how variables that give credentials begin, and files that do.
 CREDENTIALS = {
@@ -84,3 +85,17 @@ def headers(path: str) -> dict[str, str]:
     library().CSLDestroy(listed)
     pairs = (line.decode("latin-1").partition("=") for line in lines)
     return {name.lower(): value.strip() for name, _, value in pairs}
+
+
+def download(path: str) -> bytes | None:
+    """In one request, as an API may answer no request for a range."""
+    source = gdal_path(path).replace("/vsicurl/", "/vsicurl_streaming/")
+    data = ctypes.c_void_p()
+    size = ctypes.c_uint64()
+    limit = ctypes.c_int64(MOST_BYTES)
+    if not library().VSIIngestFile(None, os.fsencode(source), ctypes.byref(data), ctypes.byref(size), limit):
+        return None
+    try:
+        return ctypes.string_at(data, size.value)
+    finally:
+        library().VSIFree(data)

@@ -14,7 +14,9 @@ from geoslide.geometry.scale import TOLERANCE, Scale
 from geoslide.rasters import gdal
 from geoslide.rasters.delivery import Delivery, open_delivery
 from geoslide.rasters.grid import Grid, working_grid
+from geoslide.rasters.listing import one_product
 from geoslide.rasters.placing import Footprint
+from geoslide.rasters.products import Product
 
 PHOTO_SIDE = 320  # working pixels of a photo's mean side
 
@@ -44,13 +46,14 @@ class Scene:
 
     @property
     def footprint(self) -> Footprint:
-        grid = self.grid
-        return Footprint(self.name, self.crs, grid.transform, grid.window, self.resolution, self.delivery.pixel_m)
+        delivery = self.delivery
+        place = (self.crs, self.grid.transform, self.grid.window)
+        return Footprint(self.name, *place, self.resolution, delivery.pixel_m, delivery.local_crs, delivery.date)
 
 
-def open_scene(path: PathLike, options: ReadOptions, scale: Scale, pixel_m: float | None = None) -> Scene:
+def open_scene(source: PathLike | Product, options: ReadOptions, scale: Scale, pixel_m: float | None = None) -> Scene:
     """`pixel_m` is the pixel size of a picture with no georeference, if known."""
-    delivery = open_delivery(path, options, pixel_m)
+    delivery = open_delivery(source if isinstance(source, Product) else one_product(source), options, pixel_m)
     return plan_scene(delivery, enlargement(delivery, options, scale))
 
 
@@ -63,7 +66,7 @@ def enlargement(delivery: Delivery, options: ReadOptions, scale: Scale) -> float
         return 1
     if pixel is None:
         if options.resolution:
-            raise GeoslideError(f"{name} has no pixel size to scale from. Leave out --resolution, or give native.")
+            raise GeoslideError(f"{name} has no pixel size to scale from. Give --pixel-size, or --resolution native.")
         return min(1, PHOTO_SIDE / side)
     if options.resolution:
         return pixel / float(options.resolution)

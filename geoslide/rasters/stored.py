@@ -1,10 +1,12 @@
 """The stored pixels of a delivery, and which of them hold data."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import groupby
 
 import numpy as np
 import rasterio.env
+from affine import Affine
 from rasterio.enums import MaskFlags
 
 from geoslide.common.process import GDAL_CACHE_BYTES
@@ -12,6 +14,7 @@ from geoslide.geometry.tiling import Window
 from geoslide.rasters import gdal
 from geoslide.rasters.collar import BLACK, flat_areas
 from geoslide.rasters.delivery import Band, Delivery
+from geoslide.rasters.masks import MaskShapes, under_raster, under_shapes
 
 SEQUENTIAL_DRIVERS = ("JPEG", "PNG")  # each new handle would decode the file from its start
 
@@ -31,23 +34,47 @@ class StoredPixels:
         self.cached_bytes = 0
 
     def read(self, window: Window) -> tuple[np.ndarray, np.ndarray | None]:
-        """[H, W, 3] values as stored, and a mask that is 255 where there is data, or None if that is everywhere."""
+        """[H, W, 3] values, and a mask that is 255 where there is data, or None if that is everywhere."""
         self._release_blocks()
         red = self.delivery.colours[0]
         with gdal.reading(red.path):
-            gaps = self._masked_out(window)
+            gaps = self._tagged_gaps(window)
             if any(gap.all() for gap in gaps):  # nothing to decode
                 return np.zeros((*gaps[0].shape, 3), self.delivery.dtype), np.zeros(gaps[0].shape, np.uint8)
             values = self._bands(self.delivery.colours, window)
             nodata = self._dataset(red).nodatavals[red.number - 1]
         gaps += blank_8bit(values, nodata) if self.delivery.dtype == "uint8" else blank_deep(values, nodata)
         gaps = [gap for gap in gaps if gap.any()]
+        if self.delivery.offset:
+            values = values + np.float32(self.delivery.offset)
         if not gaps:
             return values, None
         valid = ~np.logical_or.reduce(gaps)
         return values, valid.view(np.uint8) * np.uint8(255)
 
-    def _masked_out(self, window: Window) -> list[np.ndarray]:
+    @cached_property
+    def whole(self) -> Window:
+        red = self.delivery.colours[0]
+        with gdal.reading(red.path):
+            return Window(0, 0, *self._dataset(red).shape[::-1])
+
+    def masked(self, window: Window) -> np.ndarray:
+        """Where the delivery's masks, of which it has some, show cloud, cloud shadow or snow."""
+        transform = self.delivery.transform @ Affine.scale(*np.divide(self.delivery.size, self.whole[2:]))
+        layers = []
+        for mask in self.delivery.masks:
+            if isinstance(mask, MaskShapes):
+                layers.append(under_shapes(mask, transform, window))
+                continue
+            with gdal.reading(mask.path):
+                if mask.path not in self.datasets:
+                    self.datasets[mask.path] = gdal.open_dataset(mask.path)
+                layers.append(
+                    under_raster(mask, self.datasets[mask.path], self.delivery.crs, transform, self.whole, window)
+                )
+        return np.logical_or.reduce(layers)
+
+    def _tagged_gaps(self, window: Window) -> list[np.ndarray]:
         gaps = []
         red = self.delivery.colours[0]
         flags = set(self._dataset(red).mask_flag_enums[red.number - 1])

@@ -19,7 +19,7 @@ from geoslide.reports.preview import GRADES, colours, picture
 
 MOST_POINTS = 100_000
 LARGEST_CHIP = 2048
-STATUS_COLOURS = {"done": "#00a078", "failed": "#c80000"}
+STATUS_COLOURS = {"done": "#00a078", "failed": "#c80000", "cloud": "#8c78dc"}
 
 
 def map_figure(landslides: gpd.GeoDataFrame, coverage: gpd.GeoDataFrame) -> Figure:
@@ -46,12 +46,12 @@ def map_figure(landslides: gpd.GeoDataFrame, coverage: gpd.GeoDataFrame) -> Figu
     handles = [Line2D([], [], color=colour, marker="o", linestyle="", label=name) for name, colour in GRADES.items()]
     handles += [
         Line2D([], [], color=colour, label=name)
-        for name, colour in zip(("Examined", "Failed"), STATUS_COLOURS.values())
+        for name, colour in zip(("Examined", "Failed", "Cloud"), STATUS_COLOURS.values())
     ]
     figure.legend(
         handles=handles,
         loc="outside lower center",
-        ncols=6,
+        ncols=7,
         frameon=False,
         title="Landslides by confidence, and scenes",
     )

@@ -22,6 +22,7 @@ SIDE = 1600
 DPI = 100
 LEGEND = 70  # pixels below the picture
 NO_DATA = 200  # grey
+CLOUD = (196, 184, 240)  # lilac
 GRADES = {"Under 0.4": "#00e5ff", "0.4 to 0.6": "#ffea00", "0.6 to 0.8": "#ff9100", "0.8 and over": "#ff1744"}
 
 
@@ -31,8 +32,11 @@ def colours(confidence: np.ndarray) -> np.ndarray:
 
 
 def picture(reader: Reader, window: Window) -> np.ndarray:
-    rgb, valid = reader.read(window)
-    return np.where(valid[..., None], rgb, np.uint8(NO_DATA))
+    rgb, valid, cloud = reader.read(window)
+    image = np.where(valid[..., None], rgb, np.uint8(NO_DATA))
+    if cloud is not None:
+        image[cloud] = CLOUD
+    return image
 
 
 def draw_preview(path: Path, landslides: gpd.GeoDataFrame, scene: Scene, aoi: shapely.Geometry | None) -> None:
@@ -63,6 +67,8 @@ def draw_preview(path: Path, landslides: gpd.GeoDataFrame, scene: Scene, aoi: sh
     add_scale_bar(axes, small, window)
     handles = [Line2D([], [], color=colour, linewidth=3, label=name) for name, colour in GRADES.items()]
     title = f"{len(landslides):,} landslide{'s' * (len(landslides) != 1)}, by confidence. Grey: no data"
+    if (image == CLOUD).all(2).any():
+        title += ". Lilac: cloud, shadow or snow"
     figure.legend(handles=handles, title=title, loc="lower center", ncols=len(GRADES), frameon=False)
     figure.savefig(path, pil_kwargs={"compress_level": 2})
 

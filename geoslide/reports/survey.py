@@ -48,6 +48,7 @@ def gallery(landslides: gpd.GeoDataFrame, scenes: Mapping[str, Scene]) -> list[d
 def options_used(model: Model, options: Options) -> dict[str, Any]:
     used = vars(options) | {"model": model.name, "confidence": model.threshold(options.confidence)}
     del used["probability"]
+    used["mask"] = options.mask and name_of(options.mask)
     if options.aoi is not None:
         used["aoi"] = name_of(options.aoi) if isinstance(options.aoi, str | Path) else "a layer"
     if options.tiling == "overlap":
@@ -62,7 +63,7 @@ def write_report(path: Path, inventory: Inventory, scenes: Mapping[str, Scene], 
         version=__version__,
         count=len(landslides),
         area_km2=landslides["area_m2"].sum() / 1e6,
-        statuses=coverage["status"].value_counts().to_dict(),
+        statuses=coverage.drop_duplicates("scene")["status"].value_counts().to_dict(),
         map=embedded(figures.map_figure(landslides, coverage)),
         plot=embedded(figures.frequency_area_figure(landslides["area_m2"].to_numpy())),
         chips=gallery(landslides, scenes),

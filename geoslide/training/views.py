@@ -101,7 +101,13 @@ def draw(
     area = shapely.area(cut)
     counted = (area >= 30) & (area > 0.1 * shapely.area(shapes))
     shown = area > 0
+    shown[shown] = ~on_black(cut[shown], rgb)  # under cloud, or where there is no data
     return View(rgb, cut[shown], subject.classes[rows[shown]], subject.example.outlined[rows[shown]], counted[shown])
+
+
+def on_black(shapes: np.ndarray, rgb: np.ndarray) -> np.ndarray:
+    x, y = shapely.get_coordinates(shapely.point_on_surface(shapes)).astype(int).T
+    return ~np.asarray(rgb[y.clip(0, rgb.shape[0] - 1), x.clip(0, rgb.shape[1] - 1)].any(1))
 
 
 def random_turn(rng: np.random.Generator, may_slant: bool) -> np.ndarray:

@@ -48,7 +48,7 @@ def test_each_format_opens_styled_and_in_place(stand_in, tmp_path, boxes):
             assert layer["crs"] == ("EPSG:4326" if output.suffix == ".geojson" else CRS)
             assert layer["renderer"] == "graduatedSymbol"
             assert layer["aliases"]["area_m2"] == "Area (m²)"
-            assert len(layer["aliases"]) == 10 + (output.suffix == ".gpkg")
+            assert len(layer["aliases"]) == 12 + (output.suffix == ".gpkg")
         if boxes:
             assert_outlines_the_box(layer["drawn"])
 

@@ -1,6 +1,7 @@
 """Scenes behind addresses. The server is in this process, so geoslide runs in another."""
 
 import os
+import re
 import sqlite3
 import ssl
 import time
@@ -71,8 +72,9 @@ def test_no_secret_reaches_an_output_and_no_bad_reply_stops_a_survey(server):
     assert_no_secret(done)
 
 
-@pytest.mark.parametrize("address", ["http://127.0.0.1:9/a.geojson?sig=HUSH", "http://me:HUSH@127.0.0.1:9/a.json"])
-def test_a_refused_address_is_named_without_its_secret(scene, address):
+@pytest.mark.parametrize("address", ["http://{}/a.gpkg?sig=HUSH", "http://me:HUSH@{}/a.shp"])
+def test_a_refused_address_is_named_without_its_secret(server, scene, address):
+    address = address.format(server.host)
     results = [
         run("detect", scene, "-o", "out.gpkg", "--aoi", address),
         run("detect", scene, "-o", "out.gpkg", "--model", address),
@@ -80,7 +82,7 @@ def test_a_refused_address_is_named_without_its_secret(scene, address):
         run("evaluate", address, "--truth", address),
         run("evaluate", scene, "--truth", address),
     ]
-    assert all(result.exit_code and "127.0.0.1" in result.stderr for result in results)
+    assert all(result.exit_code and re.search(r"a\.(gpkg|shp)", result.stderr) for result in results)
     assert_no_secret(*results)
 
 

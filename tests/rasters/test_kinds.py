@@ -19,6 +19,7 @@ from geoslide.geometry import geodesy, tiling
 from geoslide.geometry.scale import Scale
 from geoslide.geometry.tiling import Window
 from geoslide.rasters import Reader, gdal, open_scene
+from geoslide.rasters.exposure import Exposure
 
 
 def deep(rgb):
@@ -144,6 +145,7 @@ def test_pixels_do_not_depend_on_the_window(pixel):
 
 @pytest.mark.parametrize("tiled", [False, True])
 def test_each_pixel_is_decoded_once(tiled, stand_in, monkeypatch):
+    monkeypatch.setattr("geoslide.rasters.reader.find_exposure", lambda *_: Exposure())  # which takes a bounded sample
     decoded = []
     read = gdal.read
     monkeypatch.setattr(

@@ -25,9 +25,8 @@ def as_format_1(output, *extras):
     """That format had no table of scenes, and knew a report only by its path."""
     digests = [guard.layer_digest(Path(output), "landslides"), *(guard.path_digest(Path(name)) for name in extras)]
     with closing(sqlite3.connect(f"{output}.progress")) as record, record:
-        record.executescript(
-            "DROP TABLE scenes; ALTER TABLE tiles DROP COLUMN mask; DELETE FROM outputs; PRAGMA user_version = 1"
-        )
+        record.executescript("DROP TABLE scenes; DELETE FROM outputs; PRAGMA user_version = 1")
+        record.executescript("ALTER TABLE tiles DROP COLUMN mask; ALTER TABLE tiles DROP COLUMN cloud")
         record.executemany("INSERT INTO outputs VALUES (?)", [(digest,) for digest in digests])
 
 

@@ -1,4 +1,4 @@
-"""Vector files as users have them."""
+"""Layers from files or from GeoDataFrames, flat and valid."""
 
 import logging
 import os
@@ -16,7 +16,7 @@ from pyogrio.errors import DataLayerError, DataSourceError
 from geoslide.common.addresses import is_remote, printable
 from geoslide.common.errors import GeoslideError, cause
 from geoslide.common.files import PathLike
-from geoslide.inventory.ogr import literal
+from geoslide.vectors.ogr import literal
 
 log = logging.getLogger(__name__)
 Layer: TypeAlias = PathLike | gpd.GeoDataFrame | gpd.GeoSeries

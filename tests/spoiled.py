@@ -1,0 +1,65 @@
+"""The Jiuzhaigou scene as it might have been delivered, and how many of its hits each copy keeps."""
+
+import cv2
+import geopandas as gpd
+import numpy as np
+import rasterio
+import shapely
+from made import clouded, save
+from real import JIUZHAIGOU
+
+import geoslide
+from geoslide.geometry import boxes as box
+from geoslide.geometry import geodesy
+
+KINDS = ["blue first, 16-bit", "blue first, with infrared", "patchy cloud", "thick cloud", "snow"]
+KINDS += ["0.3 of its brightness", "0.15 of its brightness", "haze", "no georeference"]
+
+
+def spoiled(rgb, kind):
+    """The pixels, and how far each is covered."""
+    deep = rgb * 12.0 + 200
+    if kind in ("patchy cloud", "thick cloud", "snow"):
+        share, size = {"patchy cloud": (0.024, 60), "thick cloud": (0.26, 400), "snow": (0.08, 200)}[kind]
+        values, cover = clouded(deep, share, size)
+        if kind == "snow":  # with sharp edges, and the ground's own shading
+            cover = (cover > 0.5).astype(np.float32)
+            values = np.where(cover[..., None] > 0, 6000 + deep, deep)
+        return values.astype(np.uint16), cover
+    pixels = {
+        "blue first, 16-bit": lambda: deep[..., ::-1].astype(np.uint16),
+        "blue first, with infrared": lambda: np.dstack((rgb[..., ::-1], rgb[..., 1] // 2 + 100)),
+        "0.3 of its brightness": lambda: (0.3 * rgb).round().astype(np.uint8),
+        "0.15 of its brightness": lambda: (0.15 * rgb).round().astype(np.uint8),
+        "haze": lambda: (0.45 * rgb + (110, 115, 125)).astype(np.uint8),
+        "no georeference": lambda: rgb,
+    }[kind]()
+    return pixels, np.zeros(rgb.shape[:2], np.float32)
+
+
+def hits_kept(kind, folder, **options):
+    """Among the landslides that are not covered: the hits on the copy, and those on the scene itself."""
+    with rasterio.open(JIUZHAIGOU) as scene:
+        rgb = scene.read().transpose(1, 2, 0)
+        valid = scene.dataset_mask() > 0
+        transform = scene.transform
+        truth = gpd.read_file(JIUZHAIGOU.with_suffix(".geojson")).to_crs(scene.crs)
+    pixels, cover = spoiled(rgb, kind)
+    true_boxes = shapely.bounds(geodesy.placed(truth.geometry.to_numpy(), ~transform))
+    cover = cv2.integral(cover)
+    x0, y0, x1, y1 = true_boxes.astype(int).clip(0, np.tile(valid.shape[::-1], 2)).T
+    in_the_open = cover[y1, x1] - cover[y0, x1] - cover[y1, x0] + cover[y0, x0] < 0.05 * box.areas(true_boxes)
+
+    def hits(found, to_pixels):
+        boxes = shapely.bounds(geodesy.placed(found.geometry.to_numpy(), to_pixels)).reshape(-1, 4)
+        a, b = box.touching(true_boxes, boxes)
+        return int(in_the_open[np.unique(a[box.iou(true_boxes[a], boxes[b]) >= 0.5])].sum())
+
+    pixels = pixels * valid[..., None]
+    if kind == "no georeference":
+        found = geoslide.detect(save(folder / "copy.tif", pixels, None, None), pixel_size=1, **options)
+        kept = hits(found, rasterio.Affine.scale(1, -1))
+    else:
+        copy = save(folder / "copy.tif", pixels, transform, truth.crs, mask=valid, tiled=True, alpha="unspecified")
+        kept = hits(geoslide.detect(copy, **options), ~transform)
+    return kept, hits(geoslide.detect(JIUZHAIGOU, **options), ~transform)
