@@ -5,6 +5,7 @@ from pathlib import Path
 
 import against_peers
 import breadth
+import labels
 import parts
 import surveys
 from scenes import Scenes
@@ -13,6 +14,7 @@ SECTIONS = {
     "peers": lambda: against_peers.run(scenes, arguments.peers),
     "breadth": lambda: breadth.run(scenes),
     "parts": lambda: parts.run(scenes),
+    "labels": lambda: labels.run(scenes),
     "surveys": lambda: surveys.run(scenes),
 }
 

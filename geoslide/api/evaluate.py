@@ -11,15 +11,16 @@ from geoslide.common.errors import GeoslideError, UsageError
 from geoslide.common.files import PathLike, check_not_inputs, check_writable, optional_path, replacing
 from geoslide.common.options import Bands, Crs, Geometry, Options, Precision, Resolution, Tiling
 from geoslide.common.progress import Progress, reporting
-from geoslide.datasets import load_examples
+from geoslide.datasets import load_examples, to_judge_on
 from geoslide.evaluation.cases import Case, run_model
 from geoslide.evaluation.layers import compare_layers
-from geoslide.evaluation.matching import with_compared_classes
+from geoslide.evaluation.matching import with_compared_classes, without_excused
 from geoslide.evaluation.scores import score
 from geoslide.inventory import writing
 from geoslide.models.model import load_model
 from geoslide.rasters.finding import is_raster
 from geoslide.vectors import reading
+from geoslide.vectors.files import SUFFIXES
 from geoslide.vectors.reading import Layer
 
 
@@ -67,13 +68,14 @@ def evaluate(
         loaded = load_model(model)
         examples = load_examples([source], options, loaded.card.scale, truth, aoi)
         check_not_inputs([picture, layer], [file for example in examples for file in example.files])
+        examples = to_judge_on(examples)
         if layer:
             check_matches(layer, [example.scene.crs for example in examples])
         with reporting(progress, quiet) as report_progress:
             cases = run_model(examples, loaded, options, report_progress)
         threshold = loaded.threshold(confidence)
 
-    cases = with_compared_classes(cases)
+    cases = [without_excused(case) for case in with_compared_classes(cases)]
     scores = score(cases, threshold)
     sources = sorted({case.source for case in cases})
     if len(sources) > 1:
@@ -96,7 +98,7 @@ def is_layer(source: PathLike | gpd.GeoDataFrame, truth: Layer | None) -> bool:
         return False
     if suffix == ".gpkg" and "|" not in str(source) and is_raster(path):
         return False
-    return suffix in reading.SUFFIXES or (suffix == ".json" and truth is not None)
+    return suffix in SUFFIXES or (suffix == ".json" and truth is not None)
 
 
 def check_matches(path: Path, crss: list[str | None]) -> None:

@@ -66,6 +66,8 @@ def in_words(scores: dict[str, Any]) -> list[str]:
             f"That is {shared.area(scores['found_km2'] * 1e6)} found of {shared.area(scores['mapped_km2'] * 1e6)} "
             f"mapped, and {shared.area(scores['false_km2'] * 1e6)} false."
         )
+    elif scores["AP50"] is None and scores["landslides"]:
+        lines.append("They are mapped as points, so one is found if it falls in a detection.")
     elif scores["area_F1"] is None and scores["landslides"]:
         lines.append("Scores by area need outlines on both sides: detect with --geometry outline.")
     return lines

@@ -1,24 +1,64 @@
-from typing import Any
+import logging
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from geoslide.cli import shared
 
+if TYPE_CHECKING:
+    from geoslide.common.options import Options
+
 
 @click.command("info")
-@click.argument("scene")
+@click.argument("source", metavar="SCENE|DATASET")
+@click.option("--truth", metavar="FILE", help="The scenes' inventory, which makes them a data set.")
+@click.option("--preview", type=Path, metavar="FILE", help="A .png to draw a sample of a data set and its labels.")
 @shared.planning
-def command(scene: str, **arguments: Any) -> None:
-    """Show how a scene would be read and tiled."""
-    from geoslide.common.addresses import name_of
+@shared.overwrite
+def command(source: str, truth: str | None, preview: Path | None, overwrite: bool, **arguments: Any) -> None:
+    """Show how a scene would be read and tiled, or what a data set holds."""
     from geoslide.common.options import Options
+    from geoslide.datasets.layout import NoLabels
+
+    options = Options.among(arguments)
+    may_be_dataset = Path(source).is_dir() or Path(source).suffix.lower() in (".json", ".xml", ".yaml", ".yml")
+    if truth or preview or may_be_dataset:
+        try:
+            return describe_dataset(source, truth, preview, overwrite, options)
+        except NoLabels:
+            if truth or preview:
+                raise
+    describe_scene(source, options)
+
+
+def describe_dataset(source: str, truth: str | None, preview: Path | None, overwrite: bool, options: "Options") -> None:
+    from geoslide.common.files import check_not_inputs, check_writable, replacing
+    from geoslide.datasets.examples import described, load_examples
+    from geoslide.models.model import load_model
+
+    if preview:
+        check_writable(preview, [".png"], overwrite)
+    logging.getLogger("geoslide").setLevel(logging.WARNING)  # the line that ends a load is this command's result
+    examples = load_examples([source], options, load_model(options.model).card.scale, truth, options.aoi)
+    click.echo(f"{described(examples)}.")
+    if preview:
+        from geoslide.datasets.preview import draw_labels
+
+        check_not_inputs([preview], [file for example in examples for file in example.files])
+        with replacing(preview, overwrite) as staged:
+            draw_labels(staged, examples)
+        click.echo(f"Wrote {preview}.", err=True)
+
+
+def describe_scene(scene: str, options: "Options") -> None:
+    from geoslide.common.addresses import name_of
     from geoslide.engine.jobs import Job
     from geoslide.geometry.geodesy import parse_crs
     from geoslide.models.model import load_model
     from geoslide.rasters import Reader, open_scene
     from geoslide.vectors.reading import read_aoi
 
-    options = Options.among(arguments)
     model = load_model(options.model)
     opened = open_scene(scene, options, model.card.scale)
     delivery = opened.delivery

@@ -8,6 +8,8 @@ import shapely
 
 from geoslide.evaluation.cases import Case
 
+PAIRS_AT_ONCE = 10_000  # bounds the memory that their intersections take
+
 
 class Areas(NamedTuple):
     mapped: float
@@ -22,21 +24,32 @@ def with_outlines(cases: Sequence[Case]) -> list[Case]:
 
 
 def patches(shapes: np.ndarray) -> np.ndarray:
-    """The same ground, as polygons that do not overlap."""
-    return shapely.get_parts(shapely.disjoint_subset_union_all(shapes))
+    """The same ground, as polygons that do not overlap. Only those that touch another are joined."""
+    a, b = shapely.STRtree(shapes).query(shapes, "intersects")
+    touches = np.isin(np.arange(len(shapes)), a[a != b])
+    return np.concatenate((shapes[~touches], shapely.get_parts(shapely.disjoint_subset_union_all(shapes[touches]))))
 
 
 def shared_areas(shapes: np.ndarray, others: np.ndarray) -> np.ndarray:
     """How much of each shape lies in `others`, which do not overlap."""
     own, other = shapely.STRtree(others).query(shapes, "intersects")
-    return np.bincount(own, shapely.area(shapely.intersection(shapes[own], others[other])), len(shapes))
+    parts = [slice(start, start + PAIRS_AT_ONCE) for start in range(0, len(own) + 1, PAIRS_AT_ONCE)]
+    areas = [shapely.area(shapely.intersection(shapes[own[part]], others[other[part]])) for part in parts]
+    return np.bincount(own, np.concatenate(areas), len(shapes))
+
+
+def ignored_areas(shapes: np.ndarray, case: Case) -> np.ndarray:
+    if not len(case.ignored):
+        return np.zeros(len(shapes))
+    return shared_areas(shapes, patches(shapely.difference(case.ignored, shapely.union_all(case.truth))))
 
 
 def areas_of(case: Case, threshold: float) -> Areas:
     """In the case's plane."""
     mapped = patches(case.truth)
     found = patches(case.found[case.found.scores >= threshold].shapes())
-    return Areas(shapely.area(mapped).sum(), shapely.area(found).sum(), shared_areas(found, mapped).sum())
+    counted = shapely.area(found).sum() - ignored_areas(found, case).sum()
+    return Areas(shapely.area(mapped).sum(), counted, shared_areas(found, mapped).sum())
 
 
 def area_scores(cases: Sequence[Case], threshold: float) -> dict[str, float | None]:
@@ -65,7 +78,7 @@ def area_f1_by_threshold(cases: Sequence[Case], thresholds: np.ndarray) -> np.nd
         shapes = shapely.from_wkb(case.found.outlines)
         kept = case.found.scores >= thresholds[:, None]
         totals[0] += shapely.area(mapped).sum() / case.pixel**2
-        totals[1] += kept @ np.nan_to_num(shapely.area(shapes)) / case.pixel**2
+        totals[1] += kept @ (np.nan_to_num(shapely.area(shapes)) - ignored_areas(shapes, case)) / case.pixel**2
         totals[2] += kept @ shared_areas(shapes, mapped) / case.pixel**2
     mapped, found, shared = totals
     return 2 * shared / (mapped + found) if mapped.any() else None

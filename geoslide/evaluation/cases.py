@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +12,7 @@ from affine import Affine
 from geoslide.common.options import Options
 from geoslide.common.progress import Progress, silent
 from geoslide.datasets import Example
+from geoslide.datasets.examples import no_shapes
 from geoslide.engine.jobs import Job, merged, pixel_areas, within_aoi
 from geoslide.engine.record import recording
 from geoslide.engine.running import complete
@@ -38,6 +39,8 @@ class Case:
     name: str = ""
     source: str = ""
     offered: Sequence[str] = ()  # the model's classes
+    ignored: np.ndarray = field(default_factory=no_shapes)
+    points: np.ndarray = field(default_factory=no_shapes)
 
     @cached_property
     def boxes(self) -> np.ndarray:
@@ -55,6 +58,7 @@ class Case:
             classes=self.classes[true],
             outlined=self.outlined[true],
             found=self.found[found],
+            points=self.points[shapely.intersects(area, self.points)],
         )
 
 
@@ -86,6 +90,8 @@ def run_model(examples: Sequence[Example], model: Model, options: Options, progr
                 name=scene.name,
                 source=example.source,
                 offered=model.card.classes,
+                ignored=example.ignored,
+                points=example.points[~shapely.intersects(cloud, example.points)],
             )
             cases.append(case.within(example.area))
     return cases

@@ -13,51 +13,64 @@ from geoslide.geometry import boxes as box
 from geoslide.geometry import geodesy
 from geoslide.geometry.detections import Detections
 from geoslide.vectors import reading
+from geoslide.vectors.inventories import column, read_inventory, values
 
 FARTHEST = 100_000  # metres between the two layers; any more, and one of them is misplaced
 
 
 def compare_layers(detections: reading.Layer, inventory: reading.Layer, aoi: reading.Layer | None) -> Case:
     """In the inventory's UTM zone. With no area of interest, the area is the convex hull of both layers."""
-    found = reading.read_layer(detections)
-    truth = reading.read_layer(inventory)
+    found, found_points, _ = read_inventory(detections)
+    if len(found_points) and not len(found):
+        raise GeoslideError(f"{reading.label(detections)} holds points. Give detections as polygons or boxes.")
+    found = found.reset_index(drop=True)
+    truth, points, _ = read_inventory(inventory)
     mapped = reading.read_aoi(aoi)
     scores = confidences(found, reading.label(detections)).sort_values(ascending=False, kind="stable")
     found = found.loc[scores.index]
     crs = common_plane(
-        [layer for layer in (truth.geometry, found.geometry, mapped) if layer is not None and len(layer)]
+        [
+            layer
+            for layer in (truth.geometry, points.geometry, found.geometry, mapped)
+            if layer is not None and len(layer)
+        ]
     )
     true_shapes = in_plane(truth.geometry, crs)
     shapes = in_plane(found.geometry, crs)
-    for layer, source in ((true_shapes, inventory), (shapes, detections)):
-        if len(layer) and not shapely.area(layer).any():
-            raise GeoslideError(f"{reading.label(source)} holds points or lines. Give landslides as polygons or boxes.")
-    check_near(true_shapes, shapes)
+    true_points = in_plane(points.geometry, crs)
+    check_near(np.concatenate((true_shapes, true_points)), shapes)
 
     area = None
     if mapped is not None:
         dense = mapped.segmentize(1000 * geodesy.unit(mapped.crs.srs)) if mapped.crs else mapped
         area = shapely.union_all(in_plane(dense, crs))
-    examined = area or shapely.geometrycollections(np.concatenate((true_shapes, shapes))).convex_hull
+    examined = area or hull_of(np.concatenate((true_shapes, true_points, shapes)))
     outlines = shapely.to_wkb(shapes)
     outlines[labels.is_box(shapes)] = None
-    classes = np.array(labels.kinds_in(found), object)
+    classes = values(found, "class")
     case = Case(
         truth=true_shapes,
-        classes=np.array(labels.kinds_in(truth), object),
+        classes=values(truth, "class"),
         outlined=~labels.is_box(true_shapes),
         found=Detections(shapely.bounds(shapes), scores.to_numpy(float), classes, outlines),
         km2=examined.area / 1e6 if crs else None,
         transform=Affine.identity(),
         crs=crs,
+        points=true_points,
         metres=1 if crs else None,
     )
     return case.within(area)
 
 
+def hull_of(shapes: np.ndarray) -> shapely.Geometry:
+    """Through one line, as a collection of all the shapes or of their points would take far more memory."""
+    points = shapely.get_coordinates(shapes)
+    return shapely.linestrings(points).convex_hull if len(points) > 1 else shapely.Polygon()
+
+
 def confidences(found: gpd.GeoDataFrame, name: str) -> pd.Series:
     """A feature with none was drawn by the user, and is certain."""
-    key = labels.column(found, "confidence")
+    key = column(found, "confidence")
     if not key:
         return pd.Series(1.0, found.index)
     scores = pd.to_numeric(found[key], errors="coerce")
@@ -82,7 +95,10 @@ def common_plane(layers: list[gpd.GeoSeries]) -> str | None:
 
 def in_plane(layer: gpd.GeoSeries, crs: str | None) -> np.ndarray:
     moved = layer.to_crs(crs) if crs and len(layer) else layer
-    return shapely.make_valid(moved.to_numpy(), method="structure")
+    shapes = moved.to_numpy().copy()
+    broken = ~shapely.is_valid(shapes)
+    shapes[broken] = shapely.make_valid(shapes[broken], method="structure")
+    return shapes
 
 
 def check_near(truth: np.ndarray, found: np.ndarray) -> None:

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import shapely
 
-from geoslide.datasets.examples import class_key
+from geoslide.datasets.classes import class_key
+from geoslide.evaluation.areas import patches, shared_areas
 from geoslide.evaluation.cases import Case
 from geoslide.geometry import boxes as box
 
@@ -39,6 +41,16 @@ def match(case: Case) -> np.ndarray:
             hits[detection] = landslide
             taken.add(landslide)
     return hits
+
+
+def without_excused(case: Case) -> Case:
+    """A detection that hits nothing is no false alarm if it lies mostly on ignored ground, or holds a mapped point."""
+    if not len(case.ignored) and not (len(case.points) and len(case.truth)):
+        return case
+    shapes = case.found.shapes()
+    excused = shared_areas(shapes, patches(case.ignored)) > 0.5 * shapely.area(shapes)
+    excused[shapely.STRtree(case.points).query(shapes, "intersects")[0]] = True
+    return replace(case, found=case.found[~excused | (match(case) >= 0)])
 
 
 def ranked(cases: Sequence[Case]) -> tuple[np.ndarray, np.ndarray]:

@@ -9,15 +9,19 @@ import pandas as pd
 import shapely
 from matplotlib.figure import Figure
 
+from geoslide.common.errors import GeoslideError
 from geoslide.evaluation.calibration import reliability
 from geoslide.evaluation.cases import Case
 from geoslide.evaluation.matching import match, ranked
+from geoslide.evaluation.points import are_points, inside
 from geoslide.evaluation.scores import curve
 from geoslide.geometry import boxes as box
 from geoslide.geometry import geodesy
 
 
 def draw_plot(path: Path, cases: Sequence[Case]) -> None:
+    if are_points(cases):
+        raise GeoslideError("An inventory of points gives no curves. Leave out --plot.")
     scores, hits = ranked(cases)
     points = curve(scores, hits, sum(len(case.truth) for case in cases))
     figure = Figure((10, 5), layout="constrained")
@@ -42,21 +46,29 @@ def draw_plot(path: Path, cases: Sequence[Case]) -> None:
 
 
 def matches_layer(cases: Sequence[Case], threshold: float) -> gpd.GeoDataFrame:
-    """Hits and false alarms as they were outlined; misses as they were mapped."""
+    """Hits and false alarms as they were outlined; misses as they were mapped, and points as small discs."""
     crs = cases[0].crs if len({case.crs for case in cases}) == 1 else geodesy.WGS84
     parts = []
     for case in cases:
         kept = case.found.scores >= threshold
         found = case.found[kept]
-        hits = match(case)[kept]
-        missed = np.setdiff1d(np.arange(len(case.truth)), hits)
         overlap = np.full(len(found), np.nan)
-        overlap[hits >= 0] = box.iou(found.boxes[hits >= 0], case.boxes[hits[hits >= 0]])
-        shapes = geodesy.placed(np.concatenate((found.shapes(), shapely.buffer(case.truth[missed], 0))), case.transform)
-        blanks = np.full(len(missed), np.nan)
+        if are_points(cases):
+            _, is_hit, points_found = inside(case, threshold)
+            misses = shapely.buffer(case.points[~points_found], 5)
+            missed_classes = np.full(len(misses), "landslide", object)
+        else:
+            hits = match(case)[kept]
+            is_hit = hits >= 0
+            overlap[is_hit] = box.iou(found.boxes[is_hit], case.boxes[hits[is_hit]])
+            missed = np.setdiff1d(np.arange(len(case.truth)), hits)
+            misses = shapely.buffer(case.truth[missed], 0)
+            missed_classes = case.classes[missed]
+        shapes = geodesy.placed(np.concatenate((found.shapes(), misses)), case.transform)
+        blanks = np.full(len(misses), np.nan)
         columns = {
-            "outcome": np.array([*np.where(hits >= 0, "hit", "false alarm").tolist(), *["miss"] * len(missed)], object),
-            "class": np.concatenate((found.classes, case.classes[missed])),
+            "outcome": np.array([*np.where(is_hit, "hit", "false alarm").tolist(), *["miss"] * len(misses)], object),
+            "class": np.concatenate((found.classes, missed_classes)),
             "confidence": np.concatenate((found.scores, blanks)),
             "iou": np.concatenate((overlap, blanks)).round(3),
             "scene": case.name,

@@ -10,6 +10,7 @@ from geoslide.evaluation.calibration import calibration_error
 from geoslide.evaluation.cases import Case
 from geoslide.evaluation.coco import coco_metrics
 from geoslide.evaluation.matching import ranked
+from geoslide.evaluation.points import are_points, point_scores
 
 
 def curve(scores: np.ndarray, hits: np.ndarray, landslides: int) -> np.ndarray:
@@ -46,6 +47,10 @@ def score(cases: Sequence[Case], threshold: float) -> dict[str, Any]:
         "false_alarms_per_km2": alarms / km2 if km2 else None,
         "calibration_error": calibration_error(scores, hits),
     }
+    if are_points(cases):
+        by_points = point_scores(cases, threshold)
+        by_points["false_alarms_per_km2"] = by_points["false_alarms"] / km2 if km2 else None
+        figures = dict.fromkeys(figures) | {"threshold": float(threshold), "area_km2": km2} | by_points
     return {
         key: round(value, 6 if key.endswith("_km2") else 4) if isinstance(value, float) else value
         for key, value in figures.items()

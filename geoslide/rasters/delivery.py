@@ -44,6 +44,7 @@ class Delivery:
     overviews: tuple[int, ...]  # their factors
     files: tuple[str, ...]
     masks: tuple[Mask, ...] = ()
+    orientation: int = 1  # a photo's EXIF tag
     date: str | None = None
     offset: float = 0  # to add to its values
 
@@ -114,9 +115,16 @@ def open_image(path: str, product: Product, options: ReadOptions, pixel_m: float
             block=gdal.block_shape(dataset),
             overviews=tuple(dataset.overviews(numbers[0])),
             files=(path, *dataset.files),
+            orientation=orientation_of(dataset),
             date=product.date,
             offset=product.offset,
         )
+
+
+def orientation_of(dataset: gdal.Dataset) -> int:
+    tags = dataset.tags() | dataset.tags(ns="EXIF") if dataset.driver in ("JPEG", "WEBP") else {}
+    text = tags.get("EXIF_Orientation", "")
+    return int(text) if text.isdecimal() else 1
 
 
 def check_found(path: str) -> None:

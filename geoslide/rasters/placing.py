@@ -82,26 +82,29 @@ class Placement:
 
 
 def onto_scene(layer: gpd.GeoSeries, scene: Footprint) -> np.ndarray:
-    """A layer's shapes in working pixels. What lies far from the scene, where its CRS may not reach, is cut off."""
+    """Those of a layer's shapes that lie near a scene, in its working pixels."""
+    return near_scene(layer, scene)[1]
+
+
+def near_scene(layer: gpd.GeoSeries, scene: Footprint) -> tuple[np.ndarray, np.ndarray]:
+    """Their rows too. What lies far from the scene, where its CRS may not reach, is cut off."""
     if scene.crs is None and layer.crs is not None:
         raise GeoslideError(
             f"{scene.name} has no georeference, so a layer in {layer.crs.name} cannot be placed on it. "
             "Draw it on the photo, with no CRS."
         )
     if scene.crs is None:
-        return shapely.make_valid(geodesy.placed(layer.to_numpy(), ~scene.transform))
+        return np.arange(len(layer)), shapely.make_valid(geodesy.placed(layer.to_numpy(), ~scene.transform))
     if layer.crs is None:
         raise GeoslideError("The vector layer has no CRS. Set it in QGIS, or put its .prj file beside it.")
     crs = layer.crs.srs
     around = geodesy.placed(shapely.box(*scene.window.grown(16)), scene.transform)
     near = bounding_region(around, scene.crs, crs)
-    rows = layer.sindex.query(near, "intersects")
+    rows = np.sort(layer.sindex.query(near, "intersects"))
     cut = shapely.intersection(layer.iloc[rows].to_numpy(), near)
     cut = shapely.segmentize(cut, 1000 * geodesy.unit(crs))
     on_map = geodesy.reprojected(cut, crs, scene.crs, near=np.full(len(cut), around.centroid.x))
-    shapes = np.full(len(layer), shapely.Polygon())
-    shapes[rows] = shapely.make_valid(geodesy.placed(on_map, ~scene.transform))
-    return shapes
+    return rows, shapely.make_valid(geodesy.placed(on_map, ~scene.transform))
 
 
 def bounding_region(shape: shapely.Geometry, source: str, target: str) -> shapely.Geometry:

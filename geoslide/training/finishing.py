@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import shapely
 
 from geoslide.common.options import Options
 from geoslide.datasets import Example
@@ -13,7 +14,7 @@ from geoslide.evaluation import calibration
 from geoslide.evaluation.areas import area_f1_by_threshold
 from geoslide.evaluation.cases import Case, run_model
 from geoslide.evaluation.coco import coco_metrics
-from geoslide.evaluation.matching import match, ranked, with_compared_classes
+from geoslide.evaluation.matching import match, ranked, with_compared_classes, without_excused
 from geoslide.geometry import boxes as box
 from geoslide.geometry.tiling import Window
 from geoslide.models.confidence import calibrated
@@ -33,7 +34,7 @@ def amended(model: Model, **fields: Any) -> Model:
 
 
 def run(model: Model, examples: Sequence[Example], **options: Any) -> list[Case]:
-    return with_compared_classes(run_model(examples, model, Options(**options)))
+    return [without_excused(case) for case in with_compared_classes(run_model(examples, model, Options(**options)))]
 
 
 def judge(model: Model, examples: Sequence[Example], **options: Any) -> dict[str, float]:
@@ -80,6 +81,12 @@ def mistakes(model: Model, examples: Sequence[Example], device: str, seed: int) 
         wrong = np.concatenate((case.found.boxes[kept][hits < 0], np.delete(case.boxes, hits[hits >= 0], 0)))
         rows.append(np.column_stack((np.full(len(wrong), number), box.centres(wrong))))
     return np.concatenate(rows)
+
+
+def rejections(examples: Sequence[Example]) -> np.ndarray:
+    """Likewise, for what a review has rejected."""
+    middles = [shapely.get_coordinates(shapely.point_on_surface(example.rejected)) for example in examples]
+    return np.concatenate([np.column_stack((np.full(len(own), number), own)) for number, own in enumerate(middles)])
 
 
 def chips(examples: Sequence[Example]) -> Iterator[np.ndarray]:

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from geoslide.models.model import OUTLINE_STRIDE
 from geoslide.networks.heads import Prediction, anchor_points
 from geoslide.training.assignment import iou, simota
 from geoslide.training.sampler import Batch
@@ -47,7 +48,7 @@ def outline_loss(outline: Tensor, batch: Batch) -> Tensor:
 
 
 def detection_losses(prediction: Prediction, batch: Batch, box_loss: BoxLoss, ignored: Tensor | None = None) -> Tensor:
-    """The box's and the score's. Negatives that are `ignored` [B, N] cost nothing."""
+    """The box's and the score's. Negatives that are `ignored` [B, N], or lie on ignored ground, cost nothing."""
     boxes = prediction.boxes
     logits = prediction.logits
     points, strides = anchor_points(batch.images.shape[1], batch.images.shape[2], boxes.device)
@@ -56,6 +57,7 @@ def detection_losses(prediction: Prediction, batch: Batch, box_loss: BoxLoss, ig
     own_class = batch.classes.gather(1, owner)[..., None] == torch.arange(logits.shape[2], device=boxes.device)
     quality = (iou(boxes.detach(), target).clamp(min=0.05) * positive)[..., None] * own_class
     scores = varifocal_loss(logits, quality).sum(-1)
-    if ignored is not None:
-        scores = scores * (positive | ~ignored)
+    columns, rows = (points // OUTLINE_STRIDE).long().T
+    excused = batch.ignored[:, rows, columns] if ignored is None else batch.ignored[:, rows, columns] | ignored
+    scores = scores * (positive | ~excused)
     return torch.stack((4 * (box_loss(boxes, target) * positive).sum(), 2 * scores.sum())) / positive.sum().clamp(min=1)

@@ -16,7 +16,7 @@ import torch
 from geoslide.common.errors import GeoslideError
 from geoslide.common.files import PathLike, check_not_inputs
 from geoslide.common.progress import Progress
-from geoslide.datasets import Example, load_examples
+from geoslide.datasets import Example, load_examples, to_judge_on
 from geoslide.models.model import Card, Model, load_model, model_path
 from geoslide.networks.convert import build, to_model, weights_of
 from geoslide.networks.heads import Network
@@ -53,7 +53,9 @@ def run(datasets: Sequence[PathLike], path: Path, options: TrainOptions, progres
     judging = "cpu" if device.type == "cpu" else "auto"  # ONNX Runtime may lack the GPU that torch has
     counts = [sum(len(example.shapes) for example in side) for side in (training, validation)]
     log.info("Training %s on %s, with %d landslides, and %d for validation.", card.architecture, device, *counts)
-    mistakes = finishing.mistakes(start, training, judging, options.seed) if start else np.zeros((0, 3))
+    mistakes = finishing.rejections(training)
+    if start:
+        mistakes = np.concatenate((mistakes, finishing.mistakes(start, training, judging, options.seed)))
     sampler = Sampler(training, card.classes, recipe, options.seed, mistakes)
     budget = budget_for(options, recipe, sampler.epoch)
     labels = [(example.scene, shapely.to_wkb(example.shapes).tolist()) for example in (*training, *validation)]
@@ -88,7 +90,14 @@ def blank_card(options: TrainOptions) -> Card:
 
 def load_split(datasets: Sequence[PathLike], card: Card, options: TrainOptions) -> Split:
     examples = without(load_examples(datasets, options, card.scale, options.truth, options.aoi), options.hold_out)
-    sides = (examples, load_examples([options.val], options, card.scale)) if options.val else split(examples)
+    if not any(len(example.shapes) for example in examples) and any(len(example.points) for example in examples):
+        raise GeoslideError("Points alone cannot be trained on. Give landslides as polygons or boxes.")
+    training = [example for example in examples if example.split not in ("val", "test")]
+    validation = [example for example in examples if example.split == "val"]
+    if options.val:
+        validation = to_judge_on(load_examples([options.val], options, card.scale))
+    is_given = options.val or any(len(example.shapes) for example in validation)
+    sides = (training, validation) if is_given else split(training)
     for name, side in zip(("training", "validation"), sides):
         if not any(len(example.shapes) for example in side):
             raise GeoslideError(f"The {name} data holds no landslide. Check its labels.")

@@ -16,8 +16,8 @@ from geoslide.geometry.shapes import moved, painted
 from geoslide.training import looks
 from geoslide.training.ground import Ground
 from geoslide.training.recipes import Recipe
-from geoslide.training.targets import outline_targets
-from geoslide.training.views import Subject, View, draw
+from geoslide.training.targets import outline_targets, share_of_cells
+from geoslide.training.views import IGNORED, Subject, View, draw
 
 MOST_BOXES = 128  # an image; any more, the smallest, are left out
 NEGATIVES = 0.5  # weight of a source's images without landslides
@@ -34,6 +34,7 @@ class Batch(NamedTuple):
     classes: Tensor  # [B, MOST_BOXES], or -1 where there is no box
     outline: Tensor  # [B, S/4, S/4]: the share of each cell that is landslide
     weight: Tensor  # [B, S/4, S/4] of each cell in the outline's loss: 0 inside a label that is only a box
+    ignored: Tensor  # [B, S/4, S/4] bool: cells that are not taught as background
 
 
 def chances(examples: Sequence[Example]) -> np.ndarray:
@@ -82,8 +83,10 @@ class Sampler(torch.utils.data.Dataset):
         boxes[: len(rows)] = shapely.bounds(shapes[rows])
         numbers = np.full(MOST_BOXES, -1)
         numbers[: len(rows)] = classes[rows]
-        targets = outline_targets(shapes[largest_first], outlined[largest_first], len(image), self.recipe.boundary)
-        return image, boxes, numbers, *targets
+        real = largest_first[classes[largest_first] != IGNORED]
+        share, weight = outline_targets(shapes[real], outlined[real], len(image), self.recipe.boundary)
+        ignored = share_of_cells(painted(shapes[classes == IGNORED], len(image)) > 0) > share
+        return image, boxes, numbers, share, weight * ~ignored, ignored
 
     def mosaic(self, rng: np.random.Generator) -> tuple[np.ndarray, list[View]]:
         """Of four views, or sometimes of two or one."""
@@ -110,7 +113,7 @@ class Sampler(torch.utils.data.Dataset):
             number, *point = rng.choice(self.mistakes)
             return self.subjects[int(number)], np.array(point)
         subject = self.subjects[min(len(self.subjects) - 1, int(self.cumulative.searchsorted(rng.random())))]
-        aimed = len(subject.shapes) and rng.random() < AT_LANDSLIDES
+        aimed = len(subject.centres) and rng.random() < AT_LANDSLIDES
         return subject, subject.a_landslide(rng) if aimed else subject.anywhere(rng)
 
     def view(self, size: np.ndarray, subject: Subject, aim: np.ndarray, rng: np.random.Generator) -> View:

@@ -15,6 +15,8 @@ from geoslide.training.ground import Ground
 
 MIRRORED_SIDE = 512
 MIRRORED_LABELS = 14
+IGNORED = -1  # the class of ground that is neither landslide nor background
+POINT_RADIUS = 24  # pixels that are ignored around a landslide of which only the place is known
 
 
 class View(NamedTuple):
@@ -32,8 +34,11 @@ class Subject:
         self.number = number
         self.example = example
         self.whole = example.scene.grid.window
-        self.shapes = shapely.intersection(example.shapes, example.area) if example.area else example.shapes
-        self.classes = np.array([classes.index(name) for name in example.classes], int)
+        ignored = np.concatenate((shapely.get_parts(example.ignored), shapely.buffer(example.points, POINT_RADIUS)))
+        shapes = np.concatenate((example.shapes, ignored))
+        self.shapes = shapely.intersection(shapes, example.area) if example.area else shapes
+        self.classes = np.array([*map(classes.index, example.classes), *[IGNORED] * len(ignored)], int)
+        self.outlined = np.concatenate((example.outlined, np.ones(len(ignored), bool)))
         bounds = shapely.bounds(example.shapes).reshape(-1, 4)
         self.extent = np.array(example.ground.bounds)
         self.room = self.extent[2:] - self.extent[:2]
@@ -100,9 +105,10 @@ def draw(
     cut = shapely.clip_by_rect(shapes, 0, 0, *size)
     area = shapely.area(cut)
     counted = (area >= 30) & (area > 0.1 * shapely.area(shapes))
+    counted &= subject.classes[rows] != IGNORED
     shown = area > 0
     shown[shown] = ~on_black(cut[shown], rgb)  # under cloud, or where there is no data
-    return View(rgb, cut[shown], subject.classes[rows[shown]], subject.example.outlined[rows[shown]], counted[shown])
+    return View(rgb, cut[shown], subject.classes[rows[shown]], subject.outlined[rows[shown]], counted[shown])
 
 
 def on_black(shapes: np.ndarray, rgb: np.ndarray) -> np.ndarray:

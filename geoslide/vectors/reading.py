@@ -2,29 +2,24 @@
 
 import logging
 import os
-import warnings
 from collections.abc import Collection
-from pathlib import Path
 from typing import TypeAlias
 
 import geopandas as gpd
 import numpy as np
-import pyogrio
 import shapely
-from pyogrio.errors import DataLayerError, DataSourceError
 
-from geoslide.common.addresses import is_remote, printable
-from geoslide.common.errors import GeoslideError, cause
+from geoslide.common.addresses import printable
+from geoslide.common.errors import GeoslideError
 from geoslide.common.files import PathLike
-from geoslide.vectors.ogr import literal
+from geoslide.vectors.files import read_file
 
 log = logging.getLogger(__name__)
 Layer: TypeAlias = PathLike | gpd.GeoDataFrame | gpd.GeoSeries
-SUFFIXES = (".gpkg", ".geojson", ".shp", ".fgb", ".kml", ".kmz", ".gml", ".tab")
 
 
 def read_layer(source: Layer, prefer: str = "landslides") -> gpd.GeoDataFrame:
-    """Flat, valid geometries, indexed by their row. `file.gpkg|layername=NAME` picks a layer, as in QGIS."""
+    """Flat, valid geometries, indexed by their row."""
     if isinstance(source, gpd.GeoSeries):
         source = gpd.GeoDataFrame(geometry=source)
     frame = source if isinstance(source, gpd.GeoDataFrame) else read_file(str(source), prefer)
@@ -38,7 +33,7 @@ def read_layer(source: Layer, prefer: str = "landslides") -> gpd.GeoDataFrame:
         rows = ", ".join(map(str, np.flatnonzero(blank)[:10] + 1))
         log.warning("Leaving out %d features of %s that have no geometry: rows %s.", blank.sum(), label(source), rows)
     frame = frame[~blank]
-    shapes = shapely.force_2d(frame.geometry.to_numpy())
+    shapes = with_loops_filled(shapely.force_2d(frame.geometry.to_numpy()))
     broken = ~shapely.is_valid(shapes)
     shapes[broken] = shapely.make_valid(shapes[broken], method="structure")
     in_degrees = frame.crs is not None and frame.crs.is_geographic
@@ -48,6 +43,15 @@ def read_layer(source: Layer, prefer: str = "landslides") -> gpd.GeoDataFrame:
             "Assign its true CRS in QGIS and save it again."
         )
     return frame.set_geometry(gpd.GeoSeries(shapes, frame.index, crs=frame.crs, name=frame.geometry.name))
+
+
+def with_loops_filled(shapes: np.ndarray) -> np.ndarray:
+    """A closed line stands for the ground inside it, as Google Earth, GPS and CAD users draw."""
+    rows = np.flatnonzero(shapely.get_dimensions(shapes) == 1)
+    filled = shapely.build_area(shapely.node(shapes[rows]))
+    closed = shapely.is_closed(shapely.line_merge(shapes[rows])) & ~shapely.is_empty(filled)
+    shapes[rows[closed]] = filled[closed]
+    return shapes
 
 
 def label(source: Layer) -> str:
@@ -61,30 +65,6 @@ def file_at_risk(source: Layer | None, written: Collection[str]) -> str | None:
     path, _, layer = os.fspath(source).partition("|layername=")
     safe = path.lower().endswith(".gpkg") and layer and layer.lower() not in written
     return None if safe else path
-
-
-def read_file(name: str, prefer: str) -> gpd.GeoDataFrame:
-    path, _, layer = name.partition("|layername=")
-    if is_remote(path):
-        raise GeoslideError(f"{path} is an address, and vector layers are read from files. Download it first.")
-    if not Path(path).exists():
-        raise GeoslideError(f"There is no file {path}. Check the path.")
-    try:
-        with literal(Path(path)) as file, warnings.catch_warnings(action="ignore"):
-            layers = [name for name, kind in pyogrio.list_layers(file) if kind]
-            if not layers:
-                raise GeoslideError(
-                    f"{path} holds no geometry. Give a vector layer, such as a GeoPackage or shapefile."
-                )
-            if not layer and len(layers) > 1 and prefer not in layers:
-                raise GeoslideError(
-                    f'{path} has the layers {", ".join(layers)}. Name one, as in "{path}|layername={layers[0]}".'
-                )
-            return gpd.read_file(file, layer=layer or (prefer if prefer in layers else layers[0]), on_invalid="fix")
-    except (DataSourceError, DataLayerError, UnicodeError) as error:
-        raise GeoslideError(
-            f"Cannot read {path} as a vector layer ({cause(error).partition('.;')[0]}). Save it again from QGIS."
-        ) from None
 
 
 def read_aoi(source: Layer | None) -> gpd.GeoSeries | None:

@@ -105,7 +105,9 @@ def test_the_same_labels_give_the_same_samples(outlines, kinds):
         )
     for batch in batches[1:]:
         for ours, first in zip(batch, batches[0]):
-            np.testing.assert_allclose(ours, first, atol=0.13 if ours.ndim == 3 and ours.shape[2] > 4 else 0.01)
+            np.testing.assert_allclose(
+                ours * 1.0, first * 1.0, atol=0.13 if ours.ndim == 3 and ours.shape[2] > 4 else 0.01
+            )
 
 
 def test_bad_labels_are_named(caplog):

@@ -75,7 +75,7 @@ def test_empty_layers_and_bad_input():
     some.to_file("some.gpkg")
     some.centroid.to_file("points.gpkg")
     assert_refused(run("evaluate", "some.gpkg"), "--truth", status=2)
-    assert_refused(run("evaluate", "some.gpkg", "--truth", "points.gpkg"), "points")
+    assert_refused(run("evaluate", "points.gpkg", "--truth", "some.gpkg"), "points")
 
 
 def test_a_model_on_a_scene_beside_its_inventory(scene, scars):

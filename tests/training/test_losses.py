@@ -61,12 +61,12 @@ def test_the_outline_loss_ignores_what_is_unknown():
     share = tensor([[1.0, 0, 1]])
     weight = tensor([[1.0, 1, 0]])
     assert losses.outline_loss(
-        tensor([[[0.0, 0, -9]]]), Batch(None, None, None, share, weight)
+        tensor([[[0.0, 0, -9]]]), Batch(None, None, None, share, weight, None)
     ).item() == pytest.approx(2 * 2 * log(2) / 3 + 1 - 2 / 3)
 
 
 def test_only_scars_far_from_every_label_are_ignored():
-    batch = Batch(torch.zeros(1, 64, 64, 3), tensor([[[0.0, 0, 32, 64]]]), tensor([[0]]), None, None)
+    batch = Batch(torch.zeros(1, 64, 64, 3), tensor([[[0.0, 0, 32, 64]]]), tensor([[0]]), None, None, None)
     scores = torch.zeros(1, 84)
     scores[0, [0, 7]] = 0.9
     assert unlabelled_scars(tensor([50.0, 0, 64, 9]).expand(1, 84, 4), scores, batch).nonzero()[:, 1].tolist() == [7]
