@@ -4,6 +4,7 @@ import cv2
 import geopandas as gpd
 import numpy as np
 import rasterio
+import rasterio.features
 import shapely
 from made import clouded, save
 from real import JIUZHAIGOU
@@ -63,3 +64,35 @@ def hits_kept(kind, folder, **options):
         copy = save(folder / "copy.tif", pixels, transform, truth.crs, mask=valid, tiled=True, alpha="unspecified")
         kept = hits(geoslide.detect(copy, **options), ~transform)
     return kept, hits(geoslide.detect(JIUZHAIGOU, **options), ~transform)
+
+
+def earlier_jiuzhaigou(path, seed=0):
+    """Forests over every other landslide, recolours, shifts by 5 m and resamples. Returns them, marked `is_new`."""
+    rng = np.random.default_rng(seed)
+    with rasterio.open(JIUZHAIGOU) as scene:
+        rgb = scene.read().transpose(1, 2, 0)
+        valid = scene.dataset_mask() > 0
+        transform = scene.transform
+        truth = gpd.read_file(JIUZHAIGOU.with_suffix(".geojson")).to_crs(scene.crs)
+    patches = shapely.get_parts(truth.buffer(6).union_all())
+    patches = gpd.GeoDataFrame({"is_new": rng.random(len(patches)) < 0.5}, geometry=patches, crs=truth.crs)
+    scars = rasterio.features.rasterize(patches.geometry, valid.shape, transform=transform)
+    corners = rng.integers(0, 3700, (20_000, 2))
+    forest = [
+        rgb[y : y + 64, x : x + 64]
+        for y, x in corners
+        if valid[y : y + 64, x : x + 64].all() and not scars[y : y + 64, x : x + 64].any()
+    ]
+    forest = [patch for patch in forest if 25 < patch.mean() < 55][:64]
+    cover = np.vstack([np.hstack([forest[k] for k in row]) for row in rng.integers(len(forest), size=(62, 62))])
+    new = rasterio.features.rasterize(patches.geometry[patches["is_new"]], valid.shape, transform=transform)
+    alpha = cv2.GaussianBlur(new.astype(np.float32), (0, 0), 2)[..., None]
+    before = rgb * (1 - alpha) + cover[: len(rgb), : rgb.shape[1]] * alpha
+    before = 255 * (before / 255) ** 0.75 * (0.9, 1, 0.75) + 10 + rng.normal(0, 3, rgb.shape)
+    small = cv2.resize(
+        (before.clip(3, 255) * valid[..., None]).astype(np.uint8), None, fx=0.4, fy=0.4, interpolation=cv2.INTER_AREA
+    )
+    save(
+        path, small, rasterio.Affine.translation(4, -3) @ transform @ rasterio.Affine.scale(2.5), truth.crs, tiled=True
+    )
+    return patches

@@ -8,9 +8,9 @@ import geopandas as gpd
 from geoslide.api.publishing import check_inputs_are_safe, publish
 from geoslide.common.errors import GeoslideError
 from geoslide.common.files import PathLike, check_writable, optional_path
-from geoslide.common.options import Bands, Crs, Geometry, Options, Precision, Resolution, Tiling
+from geoslide.common.options import MIN_SLOPE, Bands, Crs, Geometry, Options, Precision, Resolution, Tiling
 from geoslide.common.progress import Progress, reporting
-from geoslide.engine.jobs import Job
+from geoslide.engine.jobs import Job, open_extras
 from geoslide.engine.record import recording
 from geoslide.engine.running import complete
 from geoslide.inventory import writing
@@ -33,6 +33,10 @@ def detect(
     confidence: float | None = None,
     geometry: Geometry = "box",
     min_area: float | None = None,
+    before: PathLike | None = None,
+    keep_old: bool = False,
+    dem: PathLike | None = None,
+    min_slope: float = MIN_SLOPE,
     thorough: bool = False,
     aoi: Layer | None = None,
     resolution: Resolution | None = None,
@@ -76,7 +80,7 @@ def detect(
         def draw(staged: Path) -> None:
             from geoslide.reports.preview import draw_preview  # matplotlib takes a while to load
 
-            draw_preview(staged, inventory.landslides, job.scene, job.aoi)
+            draw_preview(staged, inventory.landslides, job.scene, job.aoi, job.earlier)
 
         drawings = {picture: draw, raster: lambda staged: write_probability(staged, [job], record)}
         publish(inventory, path, drawings, geometry, overwrite)
@@ -90,7 +94,11 @@ def detect(
 def plan(scene: PathLike, options: Options) -> Job:
     model = load_model(options.model)
     check_has_mask(model, options)
-    job = Job.plan(open_scene(scene, options, model.card.scale), model, options, read_aoi(options.aoi))
+    job = Job.plan(
+        open_scene(scene, options, model.card.scale), model, options, read_aoi(options.aoi), open_extras(options)
+    )
     if not job.tiles():
         raise GeoslideError(f"The area of interest does not overlap {job.scene.name}. Check its place and its CRS.")
+    if options.before and not job.earlier:
+        raise GeoslideError(f"No earlier imagery in {options.before} overlaps {job.scene.name}. Check --before.")
     return job

@@ -9,7 +9,7 @@ import geopandas as gpd
 from geoslide.common.addresses import is_remote
 from geoslide.common.errors import GeoslideError, UsageError
 from geoslide.common.files import PathLike, check_not_inputs, check_writable, optional_path, replacing
-from geoslide.common.options import Bands, Crs, Geometry, Options, Precision, Resolution, Tiling
+from geoslide.common.options import MIN_SLOPE, Bands, Crs, Geometry, Options, Precision, Resolution, Tiling
 from geoslide.common.progress import Progress, reporting
 from geoslide.datasets import load_examples, to_judge_on
 from geoslide.evaluation.cases import Case, run_model
@@ -34,6 +34,10 @@ def evaluate(
     confidence: float | None = None,
     geometry: Geometry = "box",
     min_area: float | None = None,
+    before: PathLike | None = None,
+    keep_old: bool = False,
+    dem: PathLike | None = None,
+    min_slope: float = MIN_SLOPE,
     thorough: bool = False,
     aoi: Layer | None = None,
     resolution: Resolution | None = None,
@@ -62,6 +66,8 @@ def evaluate(
     if is_layer(source, truth):
         if truth is None:
             raise UsageError("Give the inventory to compare these detections with, as --truth inventory.shp.")
+        if before or dem:
+            raise UsageError("--before and --dem apply as a model runs. Give the scene, or use them with detect.")
         cases = [compare_layers(source, truth, aoi)]
         threshold = confidence or 0.0
     else:

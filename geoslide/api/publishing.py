@@ -9,6 +9,7 @@ from geoslide.common.options import Options
 from geoslide.engine.jobs import Job
 from geoslide.inventory import writing
 from geoslide.inventory.assembling import Inventory
+from geoslide.rasters.dem import open_dems
 from geoslide.vectors import reading
 
 Drawings = Mapping[Path | None, Callable[[Path], None]]  # what writes each other output, by its path if it is wanted
@@ -16,7 +17,11 @@ Drawings = Mapping[Path | None, Callable[[Path], None]]  # what writes each othe
 
 def check_inputs_are_safe(outputs: Iterable[Path | None], jobs: Iterable[Job], options: Options) -> None:
     scenes = [path for job in jobs for path, _ in job.stamps]
-    check_not_inputs(outputs, [*scenes, reading.file_at_risk(options.aoi, Inventory._fields)])
+    check_not_inputs(outputs, [*scenes, *dem_files(options), reading.file_at_risk(options.aoi, Inventory._fields)])
+
+
+def dem_files(options: Options) -> list[str]:
+    return [path for dem in open_dems(options.dem) for path in dem.paths] if options.dem else []
 
 
 def publish(

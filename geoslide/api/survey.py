@@ -11,9 +11,9 @@ from geoslide.api.publishing import check_inputs_are_safe, publish
 from geoslide.common.addresses import name_of
 from geoslide.common.errors import GeoslideError, NotImagery, some_of
 from geoslide.common.files import PathLike, check_not_inputs, check_writable, optional_path
-from geoslide.common.options import Bands, Crs, Geometry, Options, Precision, Resolution, Tiling, require
+from geoslide.common.options import MIN_SLOPE, Bands, Crs, Geometry, Options, Precision, Resolution, Tiling, require
 from geoslide.common.progress import Progress, reporting
-from geoslide.engine.jobs import Job
+from geoslide.engine.jobs import Job, open_extras
 from geoslide.engine.record import recording
 from geoslide.engine.running import complete
 from geoslide.inventory import earlier, guard, writing
@@ -42,6 +42,10 @@ def survey(
     confidence: float | None = None,
     geometry: Geometry = "box",
     min_area: float | None = None,
+    before: PathLike | None = None,
+    keep_old: bool = False,
+    dem: PathLike | None = None,
+    min_slope: float = MIN_SLOPE,
     thorough: bool = False,
     aoi: Layer | None = None,
     resolution: Resolution | None = None,
@@ -130,6 +134,7 @@ def plan(sources: Sequence[PathLike], extras: list[Path], options: Options) -> t
     model = load_model(options.model)
     check_has_mask(model, options)
     aoi = read_aoi(options.aoi)
+    before = open_extras(options)
     listing = list_scenes(sources)
     own_outputs = [os.path.realpath(extra) for extra in extras]
     jobs = []
@@ -139,7 +144,7 @@ def plan(sources: Sequence[PathLike], extras: list[Path], options: Options) -> t
             scene = open_scene(product, options, model.card.scale)
             if not scene.crs and not scene.delivery.local_crs:
                 raise GeoslideError("It has no georeference, so no place on a map. Use `geoslide detect` for photos.")
-            jobs.append(Job.plan(scene, model, options, aoi))
+            jobs.append(Job.plan(scene, model, options, aoi, before))
         except GeoslideError as error:
             if product.path not in listing.searched:
                 unopened[product.path] = str(error)
@@ -157,6 +162,9 @@ def plan(sources: Sequence[PathLike], extras: list[Path], options: Options) -> t
         raise GeoslideError(f"No scene could be read.{causes or ' Give colour imagery.'}")
     if not any(job.tiles() for job in jobs):
         raise GeoslideError("The area of interest overlaps no scene. Check its place and its CRS.")
+
+    if before and not any(job.earlier for job in jobs):
+        raise GeoslideError(f"No earlier imagery in {options.before} overlaps the scenes. Check --before.")
 
     # A site's own grid has no place on a map beside any other.
     grid = None if any(job.scene.crs for job in jobs) else jobs[0].scene.delivery.local_crs

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from geoslide.common.options import GEOMETRIES, OVERLAP, PRECISIONS, TILE, TILINGS
+from geoslide.common.options import GEOMETRIES, MIN_SLOPE, OVERLAP, PRECISIONS, TILE, TILINGS
 from geoslide.common.process import core_count, tune
 
 if TYPE_CHECKING:
@@ -63,6 +63,10 @@ detecting = together(
     click.option("--confidence", type=float, metavar="X", help="Lowest confidence to keep. Default: the model's."),
     click.option("--geometry", type=click.Choice(GEOMETRIES), default="box", help="Shapes to write. Default: box."),
     click.option("--min-area", type=float, metavar="M2", help="Smallest area to keep. Default: what the pixels show."),
+    click.option("--before", metavar="SCENE|FOLDER", help="Earlier imagery. Landslides that it shows are left out."),
+    click.option("--keep-old", is_flag=True, help="Keep those too, marked as old."),
+    click.option("--dem", metavar="FILE|FOLDER", help="Adds slope, aspect and heights, and leaves out flat ground."),
+    click.option("--min-slope", type=float, default=MIN_SLOPE, metavar="DEGREES", help=f"Default: {MIN_SLOPE:g}."),
     click.option("--thorough", is_flag=True, help="Fuse six scales and turns: more accurate, and six times slower."),
     device,
     click.option("--precision", type=click.Choice(PRECISIONS), default="auto", help="auto: fp16 on a GPU, else int8."),
@@ -97,6 +101,7 @@ def summary(frame: "gpd.GeoDataFrame", output: str) -> str:
     lines = [f"{count}{covering(frame)} in {examined:,.{2 if examined >= 0.1 else 5}f} km² examined. Wrote {output}."]
     if frame.attrs["cloud_km2"]:
         lines.append(f"{area(frame.attrs['cloud_km2'] * 1e6)} under cloud, shadow or snow could not be examined.")
+    lines += about_change(frame) + about_slope(frame)
     pixel = max(frame.attrs["resolution_m"], frame.attrs["pixel_m"])  # enlarging shows nothing more
     smallest = f"{SMALLEST_PIXELS * pixel:,.{0 if pixel > 0.5 else 1}f} m"
     lines.append(f"At {pixel:.3g} m a pixel, a landslide needs to be about {smallest} across to show well.")
@@ -110,6 +115,26 @@ def covering(frame: "gpd.GeoDataFrame") -> str:
     if "inside_aoi_m2" not in frame.attrs:
         return f", covering {area(whole)},"
     return f", covering {area(frame.attrs['inside_aoi_m2'])} of the area of interest ({area(whole)} in all),"
+
+
+def about_change(frame: "gpd.GeoDataFrame") -> list[str]:
+    if "change" not in frame:
+        return []
+    counts = frame["change"].value_counts()
+    kinds = {"new": "new", "enlarged": "enlarged", "old": "old", "unknown": "that could not be compared"}
+    kept = ", ".join(f"{counts[kind]:,} {words}" for kind, words in kinds.items() if kind in counts) or "none is new"
+    old = frame.attrs["left_out"]["old"]
+    return [
+        f"Against the earlier image: {kept}." + f" Left out {old:,} that it shows too (see --keep-old)." * bool(old)
+    ]
+
+
+def about_slope(frame: "gpd.GeoDataFrame") -> list[str]:
+    counts = frame.attrs["left_out"]
+    lines = [f"Left out {counts['flat']:,} on flat ground (see --min-slope)."] if counts["flat"] else []
+    if unknown := frame.attrs["slope_unknown"]:
+        lines.append(f"Kept {unknown:,} whatever their slope, as the DEM has no data there or is coarser than 35 m.")
+    return lines
 
 
 def hint(frame: "gpd.GeoDataFrame") -> list[str]:

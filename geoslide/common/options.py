@@ -20,6 +20,7 @@ TILINGS = get_args(Tiling)
 PRECISIONS = get_args(Precision)
 TILE = 1920
 OVERLAP = 300
+MIN_SLOPE = 8.0
 SMALLEST_TILE = 64
 LARGEST_TILE = 8192
 
@@ -88,6 +89,10 @@ class Options(ReadOptions):
     aoi: Any = None
     min_area: float | None = None
     probability: Any = None
+    before: Any = None
+    keep_old: bool = False
+    dem: Any = None
+    min_slope: float = MIN_SLOPE
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -104,6 +109,9 @@ class Options(ReadOptions):
             "--confidence must be above 0, and 1 at most.",
         )
         require(0 <= (self.min_area or 0) < math.inf, "--min-area must be 0 or more, in square metres.")
+        require(0 <= self.min_slope < 90, "--min-slope must be from 0 to 90 degrees.")
+        require(bool(self.before) or not self.keep_old, "--keep-old needs --before.")
+        require(bool(self.dem) or self.min_slope == MIN_SLOPE, "--min-slope needs --dem.")
         sized = self.tile is not None or self.overlap is not None
         require(
             not sized or self.tiling == "overlap", "--tiling crosscut has fixed sizes: leave out --tile and --overlap."

@@ -52,7 +52,7 @@ def draw_labels(path: Path, examples: Sequence[Example]) -> None:
     for number, (example, window) in enumerate(views, 1):
         axes = figure.add_subplot(rows, columns, number)
         with Reader(example.scene) as reader:
-            axes.imshow(picture(reader, window), extent=(window.x0, window.x1, window.y1, window.y0))
+            axes.imshow(picture(reader.read(window)), extent=(window.x0, window.x1, window.y1, window.y0))
         for name, colour in colours.items():
             shapes = getattr(example, name) if name in OTHERS else example.shapes[example.classes == name]
             axes.add_collection(LineCollection(rings(shapes)[0], colors=[colour], linewidths=1.3), autolim=False)

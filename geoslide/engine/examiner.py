@@ -10,6 +10,7 @@ from typing import NamedTuple
 from geoslide.common.errors import GeoslideError
 from geoslide.common.options import Options
 from geoslide.common.process import core_count
+from geoslide.engine.comparing import compared
 from geoslide.engine.detector import Detector
 from geoslide.geometry.detections import TileResult
 from geoslide.geometry.tiling import Window
@@ -26,6 +27,7 @@ class Block(NamedTuple):
     job: str
     scene: Scene
     windows: list[Window]
+    earlier: tuple[Scene, ...] = ()
 
 
 Outcome = list[TileResult] | GeoslideError
@@ -41,12 +43,17 @@ class Examiner:
         self.description = self.session.description
         self.threads = min(8, 2 + self.cores // 2)
         self.pool = ThreadPoolExecutor(self.threads)
-        self.readers: deque[Reader] = deque()
+        self.compares = bool(options.before)
+        self.readers: deque[list[Reader]] = deque()  # of each scene, and of the earlier imagery under it
 
     def close(self) -> None:
         self.pool.shutdown(cancel_futures=True)
         while self.readers:
-            self.readers.pop().close()
+            self._close_oldest()
+
+    def _close_oldest(self) -> None:
+        for reader in self.readers.popleft():
+            reader.close()
 
     def examine(self, blocks: Iterable[Block]) -> Iterator[tuple[Block, Outcome]]:
         """In the order given. A scene that cannot be read is an outcome, so that the others carry on."""
@@ -62,22 +69,27 @@ class Examiner:
             yield self._finish(*running.popleft())
 
     def _start(self, block: Block) -> list[Future[list[TileResult]]]:
-        if not self.readers or self.readers[-1].scene != block.scene:
-            self.readers.append(Reader(block.scene, self.cores, self.tile))
-            if (doubt := self.readers[-1].exposure.doubt) and block.scene.crs:
+        if not self.readers or self.readers[-1][0].scene != block.scene:
+            self.readers.append([Reader(scene, self.cores, self.tile) for scene in (block.scene, *block.earlier)])
+            if (doubt := self.readers[-1][0].exposure.doubt) and block.scene.crs:
                 log.warning("%s %s. The models need true colours, so expect little.", block.scene.name, doubt)
-        reader = self.readers[-1]
+        readers = self.readers[-1]
         windows = block.windows
         count = max(1, self.session.batch_pixels // (windows[0].width * windows[0].height))
-        return [self.pool.submit(self._batch, reader, windows[k : k + count]) for k in range(0, len(windows), count)]
+        return [self.pool.submit(self._batch, readers, windows[k : k + count]) for k in range(0, len(windows), count)]
 
-    def _batch(self, reader: Reader, windows: Sequence[Window]) -> list[TileResult]:
-        return self.detector.examine(windows, [reader.read(window) for window in windows])
+    def _batch(self, readers: list[Reader], windows: Sequence[Window]) -> list[TileResult]:
+        reader, *earlier = readers
+        tiles = [reader.read(window) for window in windows]
+        results = self.detector.examine(windows, tiles)
+        if not self.compares:
+            return results
+        return [compared(result, tile, reader.scene, earlier) for result, tile in zip(results, tiles)]
 
     def _finish(self, block: Block, tasks: list[Future[list[TileResult]]]) -> tuple[Block, Outcome]:
         errors = [error for task in tasks if isinstance(error := task.exception(), GeoslideError)]
-        while self.readers[0].scene != block.scene:
-            self.readers.popleft().close()
+        while self.readers[0][0].scene != block.scene:
+            self._close_oldest()
         if errors:
             return block, errors[0]
         return block, [result for task in tasks for result in task.result()]

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import uuid
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -23,7 +24,10 @@ from geoslide.geometry.tiling import Window
 from geoslide.merging.tiles import merge_tiles
 from geoslide.models.model import Model
 from geoslide.rasters import Scene
+from geoslide.rasters.dem import open_dems
+from geoslide.rasters.earlier import EarlierImagery
 from geoslide.rasters.identity import Stamps, stamps
+from geoslide.rasters.listing import absolute
 from geoslide.rasters.placing import onto_scene
 
 # The area of the smallest landslide that imagery can show.
@@ -39,17 +43,26 @@ class Job:
     options: Options
     aoi: shapely.Geometry | None  # in working pixels
     stamps: Stamps  # of the scene's files, before any was read
+    earlier: tuple[Scene, ...] = ()  # the imagery of --before under it
     error: GeoslideError | None = None
 
     @classmethod
     def plan(
-        cls, scene: Scene, model: Model, options: Options, aoi: gpd.GeoSeries | shapely.Geometry | None = None
+        cls,
+        scene: Scene,
+        model: Model,
+        options: Options,
+        aoi: gpd.GeoSeries | shapely.Geometry | None = None,
+        before: EarlierImagery | None = None,
     ) -> "Job":
         """`aoi` is a layer, or a shape in working pixels."""
         if options.min_area and not scene.resolution:
             raise GeoslideError(f"{scene.name} has no pixel size to measure areas by. Leave out --min-area.")
         area = shapely.union_all(onto_scene(aoi, scene.footprint)) if isinstance(aoi, gpd.GeoSeries) else aoi
-        return cls(scene, model, options, area, stamps(scene.delivery))
+        if (before or options.dem) and not (scene.crs or (scene.delivery.local_crs and not options.dem)):
+            raise GeoslideError(f"{scene.name} has no place on the Earth. Leave out --before and --dem.")
+        earlier = before.under(scene) if before else ()
+        return cls(scene, model, options, area, stamps_of([scene, *earlier]), earlier)
 
     @cached_property
     def key(self) -> str:
@@ -66,6 +79,7 @@ class Job:
         running += [options.tiling, *options.tile_size]
         running += [os.fspath(options.mask).partition("|")[2]] if options.mask else []  # its layer
         running += [options.pixel_size] if options.pixel_size else []
+        running += ["before"] if options.before else []
         area = self.aoi.wkb_hex if self.aoi else self.aoi
         state = json.dumps([reading, self.model.digest, running, area], default=str)
         return hashlib.sha256(state.encode()).hexdigest()
@@ -91,6 +105,10 @@ class Job:
             classes=self.model.card.classes,
             threshold=self.model.threshold(self.options.confidence),
             least_pixels=self.least_pixels(),
+            compared=bool(self.options.before),
+            keep_old=self.options.keep_old,
+            dem=self.options.dem and absolute(os.fspath(self.options.dem)),
+            min_slope=self.options.min_slope,
         )
 
     def least_pixels(self) -> float:
@@ -100,7 +118,7 @@ class Job:
 
     def has_changed(self) -> bool:
         """Whether the scene's files were rewritten since the job was planned."""
-        now = dict(stamps(self.scene.delivery))
+        now = dict(stamps_of([self.scene, *self.earlier]))
         return any(stamp and now.get(path) not in (stamp, None) for path, stamp in self.stamps)
 
     def tiles(self, under: shapely.Geometry | np.ndarray | None = None) -> list[Window]:
@@ -112,6 +130,17 @@ class Job:
             return tiles
         _, rows = shapely.STRtree(box.polygons(np.array(tiles))).query(np.atleast_1d(under), "intersects")
         return [tiles[row] for row in np.unique(rows)]
+
+
+def stamps_of(scenes: Sequence[Scene]) -> Stamps:
+    return [stamp for scene in scenes for stamp in stamps(scene.delivery)]
+
+
+def open_extras(options: Options) -> EarlierImagery | None:
+    """Opens --dem too, so that a fault in it shows before the work."""
+    if options.dem:
+        open_dems(options.dem)
+    return EarlierImagery(options) if options.before else None
 
 
 def scene_hash(path: str) -> str:

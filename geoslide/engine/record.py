@@ -14,6 +14,7 @@ import numpy as np
 import shapely
 from affine import Affine
 
+from geoslide.common.addresses import printable
 from geoslide.common.errors import GeoslideError, cause
 from geoslide.common.files import remove_leftovers
 from geoslide.geometry.detections import Detections, TileResult
@@ -28,6 +29,7 @@ MIGRATIONS = (  # from each format to the next, starting with an empty file
     CREATE TABLE outputs (digest PRIMARY KEY);""",
     """ALTER TABLE tiles ADD COLUMN cloud;
     ALTER TABLE tiles ADD COLUMN mask;
+    ALTER TABLE tiles ADD COLUMN history;
     CREATE TABLE scenes (scene PRIMARY KEY, job, aoi, facts);""",
 )
 FORMAT = len(MIGRATIONS)
@@ -47,6 +49,10 @@ class Entry:
     classes: list[str]
     threshold: float
     least_pixels: float  # the area of the smallest landslide to keep
+    compared: bool = False  # with an earlier image
+    keep_old: bool = False
+    dem: str | None = None
+    min_slope: float = 0
 
 
 def record_path(output: Path) -> Path:
@@ -71,9 +77,20 @@ class Record:
                 rows["score"] = found.scores
                 rows["class"] = found.classes
                 rows["outline_bytes"] = [len(outline) for outline in outlines]
+                history = None if np.isnan(found.history).all() else found.history.astype("<f8").tobytes()
                 packed_mask = None if mask is None else zlib.compress(mask.tobytes(), 1)
-                values = (job, *window, scene, rows.tobytes(), b"".join(outlines), ground.wkb, cloud.wkb, packed_mask)
-                self.database.execute("REPLACE INTO tiles VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values)
+                values = (
+                    job,
+                    *window,
+                    scene,
+                    rows.tobytes(),
+                    b"".join(outlines),
+                    ground.wkb,
+                    cloud.wkb,
+                    packed_mask,
+                    history,
+                )
+                self.database.execute(f"REPLACE INTO tiles VALUES ({', '.join('?' * len(values))})", values)
 
     def _prune(self, scene: str, job: str) -> None:
         in_use = "SELECT job FROM scenes WHERE scene = ?1"
@@ -109,20 +126,19 @@ class Record:
 
     def results(self, job: str) -> list[TileResult]:
         results = []
-        query = (
-            "SELECT x0, y0, x1, y1, detections, outlines, ground, cloud FROM tiles WHERE job = ? ORDER BY 1, 2, 3, 4"
-        )
-        for *window, packed, joined, ground, cloud in self.database.execute(query, (job,)):
+        query = "SELECT x0, y0, x1, y1, detections, outlines, ground, cloud, history FROM tiles WHERE job = ?"
+        for *window, packed, joined, ground, cloud, compared in self.database.execute(query, (job,)):
             rows = np.frombuffer(packed, ROW)
             ends = [0, *rows["outline_bytes"].cumsum().tolist()]
             outlines = np.array([joined[start:end] or None for start, end in pairwise(ends)], object)
-            found = Detections(rows["box"], rows["score"], rows["class"], outlines)
+            history = np.frombuffer(compared or b"", "<f8").reshape(-1, 3)
+            found = Detections(rows["box"], rows["score"], rows["class"], outlines, history)
             results.append(
                 TileResult(
                     Window(*window), found, shapely.from_wkb(ground), shapely.from_wkb(cloud) or shapely.Polygon()
                 )
             )
-        return results
+        return sorted(results, key=lambda result: result.window)
 
     def entries(self) -> list[Entry]:
         """The scenes in the survey's inventory."""
@@ -138,10 +154,8 @@ class Record:
         with self.database:
             self.database.execute("DELETE FROM scenes")
             for entry in entries:
-                facts = {
-                    name: getattr(entry, name)
-                    for name in ("path", "file", "model", "classes", "threshold", "least_pixels")
-                }
+                facts = {name: value for name, value in vars(entry).items() if name not in ("scene", "job", "aoi")}
+                facts["dem"] = entry.dem and printable(entry.dem)
                 facts["footprint"] = entry.footprint._replace(transform=entry.footprint.transform[:6])
                 values = (entry.scene, entry.job, shapely.to_wkb(entry.aoi), json.dumps(facts))
                 self.database.execute("INSERT INTO scenes VALUES (?, ?, ?, ?)", values)

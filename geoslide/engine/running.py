@@ -47,7 +47,10 @@ def blocks_left(wanted: Mapping[Job, Iterable[Window]], record: Record) -> list[
     for job, tiles in wanted.items():
         done = record.windows(job.key, job.options.keeps_masks)
         left = [] if job.error else sorted(set(tiles) - done, key=lambda tile: (tile.y0, tile.x0))
-        blocks += [Block(job.key, job.scene, own) for own in tiling.blocks(left, job.scene.grid.panel, BLOCK_HEIGHT)]
+        blocks += [
+            Block(job.key, job.scene, own, job.earlier)
+            for own in tiling.blocks(left, job.scene.grid.panel, BLOCK_HEIGHT)
+        ]
     return blocks
 
 

@@ -13,11 +13,12 @@ from geoslide.common.options import Options
 from geoslide.common.progress import Progress, silent
 from geoslide.datasets import Example
 from geoslide.datasets.examples import no_shapes
-from geoslide.engine.jobs import Job, merged, pixel_areas, within_aoi
+from geoslide.engine.jobs import Job, merged, open_extras, within_aoi
 from geoslide.engine.record import recording
 from geoslide.engine.running import complete
 from geoslide.geometry import boxes as box
 from geoslide.geometry.detections import Detections
+from geoslide.inventory.filtering import filtered
 from geoslide.models.model import Model
 
 LOWEST = 0.02  # confidence from which a model's precision and recall are traced
@@ -64,7 +65,9 @@ class Case:
 
 def run_model(examples: Sequence[Example], model: Model, options: Options, progress: Progress = silent) -> list[Case]:
     lowest = min(LOWEST, options.confidence or 1)
-    jobs = [Job.plan(example.scene, model, replace(options, confidence=lowest), example.area) for example in examples]
+    before = open_extras(options)
+    options = replace(options, confidence=lowest)
+    jobs = [Job.plan(example.scene, model, options, example.area, before) for example in examples]
     cases = []
     with recording(None) as record:
         complete(jobs, record, progress, level=logging.DEBUG)
@@ -81,7 +84,7 @@ def run_model(examples: Sequence[Example], model: Model, options: Options, progr
                 truth=example.shapes[visible],
                 classes=example.classes[visible],
                 outlined=example.outlined[visible],
-                found=found[pixel_areas(found) >= job.entry.least_pixels],
+                found=found[filtered(found, np.zeros(len(found), int), [job.entry]).keep],
                 km2=examined * scene.resolution**2 / 1e6 if scene.resolution else None,
                 transform=scene.grid.transform,
                 crs=scene.crs,

@@ -19,12 +19,19 @@ class Detections:
     classes: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
     # WKB, or None. A million shapely polygons would take three times the memory.
     outlines: np.ndarray = field(default_factory=lambda: np.zeros(0, object))
+    # Against an earlier image: the share that was there before, the share that cannot be compared, and the metres
+    # that the image was out of register by. NaN without one.
+    history: np.ndarray = field(default_factory=lambda: np.zeros((0, 3)))
+
+    def __post_init__(self) -> None:
+        if len(self.history) != len(self.scores):
+            object.__setattr__(self, "history", np.broadcast_to(np.nan, (len(self.scores), 3)))
 
     def __len__(self) -> int:
         return len(self.scores)
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Detections":
-        return Detections(self.boxes[rows], self.scores[rows], self.classes[rows], self.outlines[rows])
+        return Detections(*(column[rows] for column in vars(self).values()))
 
     @staticmethod
     def stack(parts: Sequence["Detections"]) -> "Detections":

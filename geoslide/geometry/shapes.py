@@ -31,9 +31,9 @@ def rings(shapes: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
     return np.split(points, starts) if len(lines) else [], shape_of_part[part_of_line]
 
 
-def painted(shapes: np.ndarray, side: int) -> np.ndarray:
-    """A square of pixels that hold each shape's number, from 1. Later shapes cover earlier ones."""
-    canvas = np.zeros((side, side), np.uint16)
+def painted(shapes: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """A picture whose pixels hold each shape's number, from 1. Later shapes cover earlier ones."""
+    canvas = np.zeros(size[::-1], np.uint16)
     lines, owner = rings(shapes)
     in_sixteenths = [np.rint((line - 0.5) * 16).astype(np.int32) for line in lines]  # OpenCV counts from pixel centres
     for number in np.unique(owner).tolist():

@@ -1,5 +1,6 @@
 """From the record of some scenes to an inventory: the landslides, and the ground that was examined."""
 
+import logging
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -12,11 +13,15 @@ from geoslide.engine.record import Entry, Record
 from geoslide.geometry import boxes as box
 from geoslide.geometry.detections import Detections
 from geoslide.geometry.shapes import polygonal
+from geoslide.inventory.change import doubt_about_register
 from geoslide.inventory.coverage import Failure, MapPlane, coverage_layer, ground_of, totals
+from geoslide.inventory.filtering import filtered
 from geoslide.inventory.table import table
 from geoslide.merging.scenes import is_cut, join_scenes
 from geoslide.models.confidence import JUST_UNDER
 from geoslide.rasters.placing import Placement
+
+log = logging.getLogger(__name__)
 
 
 class Inventory(NamedTuple):
@@ -37,14 +42,20 @@ def assemble(entries: Sequence[Entry], failures: Sequence[Failure], record: Reco
     footprints += [failure.footprint for failure in failures if failure.footprint]
     plane = MapPlane.of(footprints)
     selection = landslides_of(entries, record, geometry)
-    found, owner = selection[:2]
-    landslides = table(found, owner, entries, geometry, plane.crs)
+    keep, terrain, left_out = filtered(selection.found, selection.owner, entries)
+    found = selection.found[keep]
+    owner = selection.owner[keep]
+    landslides = table(found, owner, entries, geometry, plane.crs, None if terrain is None else terrain[keep])
+    if doubt := doubt_about_register(selection.found.history):
+        log.warning("%s", doubt)
     counts = np.bincount(owner, minlength=len(entries))
     coverage = coverage_layer(entries, selection.grounds, selection.clouds, counts, failures, plane)
 
     landslides.attrs = totals(coverage, plane)
     landslides.attrs["resolution_m"] = max(footprint.resolution or 0 for footprint in footprints) or None
     landslides.attrs["pixel_m"] = max(footprint.pixel_m or 0 for footprint in footprints) or None
+    landslides.attrs["left_out"] = {"old": left_out["old"], "flat": left_out["flat"]}
+    landslides.attrs["slope_unknown"] = left_out["slope_unknown"]
     landslides.attrs["just_under"] = selection.just_under
     landslides.attrs["threshold"] = min((entry.threshold for entry in entries), default=None)
     if plane.has_scale and any(entry.aoi and entry.aoi.area for entry in entries):
@@ -58,7 +69,7 @@ def assemble(entries: Sequence[Entry], failures: Sequence[Failure], record: Reco
 
 
 def landslides_of(entries: Sequence[Entry], record: Record, geometry: str) -> Selection:
-    """The confident landslides that reach into the area of interest and are large enough."""
+    """The confident landslides that reach into the area of interest."""
     just_under = 0
     several = len(entries) > 1
     parts = []
@@ -87,8 +98,6 @@ def landslides_of(entries: Sequence[Entry], record: Record, geometry: str) -> Se
     rows = np.unique(leader[np.concatenate(inside) & (leader >= 0)])  # any piece inside keeps the whole
     thresholds = np.array([entry.threshold for entry in entries])
     rows = rows[found.scores[rows] >= thresholds[owner[rows]]]
-    least_pixels = np.array([entry.least_pixels for entry in entries])
-    rows = rows[pixel_areas(found[rows]) >= least_pixels[owner[rows]]]
     return Selection(found[rows], owner[rows], grounds, clouds, int(just_under))
 
 

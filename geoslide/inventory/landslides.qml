@@ -67,6 +67,12 @@
     <alias field="model" name="Model"/>
     <alias field="date" name="Date"/>
     <alias field="review" name="Review"/>
+    <alias field="change" name="Change"/>
+    <alias field="new_m2" name="New area (m²)"/>
+    <alias field="slope_deg" name="Slope (°)"/>
+    <alias field="aspect_deg" name="Aspect (°)"/>
+    <alias field="top_m" name="Top (m)"/>
+    <alias field="toe_m" name="Toe (m)"/>
   </aliases>
   <!-- A landslide that the user draws needs a confidence, or the grading would hide it. -->
   <defaults>

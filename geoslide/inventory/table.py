@@ -10,6 +10,8 @@ from geoslide.engine.record import Entry
 from geoslide.geometry import boxes as box
 from geoslide.geometry import geodesy
 from geoslide.geometry.detections import Detections
+from geoslide.inventory.change import changes, new_areas
+from geoslide.inventory.terrain import FIELDS as TERRAIN
 from geoslide.rasters.placing import Placement
 
 MEASURES = {"area_m2": 1, "length_m": 1, "width_m": 1, "lon": 7, "lat": 7}  # and their decimals
@@ -17,7 +19,12 @@ ROWS_AT_ONCE = 20_000  # bounds the memory that parsed outlines take
 
 
 def table(
-    found: Detections, owner: np.ndarray, entries: Sequence[Entry], geometry: str, crs: str | None
+    found: Detections,
+    owner: np.ndarray,
+    entries: Sequence[Entry],
+    geometry: str,
+    crs: str | None,
+    terrain: np.ndarray | None,
 ) -> gpd.GeoDataFrame:
     """By falling confidence. `owner` is the number of each detection's entry."""
     order = np.argsort(-found.scores, kind="stable")
@@ -46,6 +53,10 @@ def table(
         "date": np.array([entry.footprint.date for entry in entries], object)[owner],
         "review": np.full(len(found), None, object),
     }
+    if any(entry.compared for entry in entries):
+        columns |= {"change": changes(found.history), "new_m2": new_areas(found.history, columns["area_m2"])}
+    if terrain is not None:
+        columns |= dict(zip(TERRAIN, terrain[order].T))
     return gpd.GeoDataFrame(columns, geometry=shapes, crs=crs)
 
 

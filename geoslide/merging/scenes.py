@@ -62,6 +62,7 @@ def join_scenes(
         # What changed goes back into its leader's pixels, where boxes are north up.
         leads = leaders[rows] == rows
         found.scores[rows[leads]] = merged.scores
+        found.history[rows[leads]] = merged.history
         found.boxes[rows] = around_members(found.boxes[rows], scene, leader, placement)
         changed = merged.outlines != in_plane.outlines[leads]
         shapes = placement.in_pixels(shapely.from_wkb(merged.outlines[changed]), scene[leads][changed], plane)

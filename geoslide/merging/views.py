@@ -59,7 +59,9 @@ def merge(views: Views) -> tuple[Detections, np.ndarray]:
     leader = with_loose_ends_joined(views, kept, leader)
     group_size = np.bincount(leader, minlength=len(found))
     joined = group_size > 1
-    scores = np.where(joined, mean_by_area(found, leader), found.scores)
+    scores = np.where(joined, mean_by_area(found.scores, found, leader), found.scores)
+    history = found.history.copy()
+    history[joined] = np.column_stack([mean_by_area(column, found, leader) for column in history.T])[joined]
     boxes = box.hulls(found.boxes, leader)
     view = np.where(joined, -1 - rows, views.view)  # what was joined is a view of its own
     stays = kept & (group_size > 0)
@@ -70,15 +72,15 @@ def merge(views: Views) -> tuple[Detections, np.ndarray]:
     for group in groups(leader, joined):
         gap = views.reach[group[0]] / 4 + views.shift[group[0]]
         outlines[leader[group[0]]] = welded(found.outlines[group], gap)
-    merged = Detections(boxes, scores, found.classes, outlines)[stays]
+    merged = Detections(boxes, scores, found.classes, outlines, history)[stays]
     return separated(merged, view[stays], thinnest=views.reach[stays] / 2), leader
 
 
-def mean_by_area(found: Detections, leader: np.ndarray) -> np.ndarray:
-    """At each leader's row, the mean score of its group."""
+def mean_by_area(values: np.ndarray, found: Detections, leader: np.ndarray) -> np.ndarray:
+    """At each leader's row, the mean value of its group."""
     areas = box.areas(found.boxes)
     totals = np.bincount(leader, areas, len(found))
-    return np.bincount(leader, areas * found.scores, len(found)) / np.maximum(totals, 1e-300)
+    return np.bincount(leader, areas * values, len(found)) / np.maximum(totals, 1e-300)
 
 
 def groups(leader: np.ndarray, joined: np.ndarray) -> list[np.ndarray]:

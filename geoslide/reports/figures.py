@@ -87,7 +87,7 @@ def chip_figures(landslides: gpd.GeoDataFrame, scene: Scene) -> Sequence[Figure]
             half = round(0.75 * max(x1 - x0, y1 - y0, 64))
             window = Window(x, y, x, y).grown(min(half, LARGEST_CHIP // 2))
             axes = figure.add_axes((0, 0, 1, 1))
-            axes.imshow(picture(reader, window), extent=(window.x0, window.x1, window.y1, window.y0))
+            axes.imshow(picture(reader.read(window)), extent=(window.x0, window.x1, window.y1, window.y0))
             axes.add_collection(
                 LineCollection(rings(np.array([shapely.buffer(shape, 0)]))[0], colors=colour), autolim=False
             )

@@ -1,6 +1,8 @@
 """A picture of the detections on their scene, with a scale bar and a legend."""
 
 import math
+from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 import geopandas as gpd
@@ -16,7 +18,8 @@ from geoslide.common.process import core_count
 from geoslide.geometry import geodesy
 from geoslide.geometry.shapes import rings
 from geoslide.geometry.tiling import Window
-from geoslide.rasters import Reader, Scene, plan_scene
+from geoslide.rasters import Pixels, Reader, Scene, plan_scene
+from geoslide.rasters.earlier import at_resolution, read_earlier
 
 SIDE = 1600
 DPI = 100
@@ -31,16 +34,18 @@ def colours(confidence: np.ndarray) -> np.ndarray:
     return np.array(list(GRADES.values()))[np.digitize(confidence, (0.4, 0.6, 0.8))]
 
 
-def picture(reader: Reader, window: Window) -> np.ndarray:
-    rgb, valid, cloud = reader.read(window)
+def picture(pixels: Pixels) -> np.ndarray:
+    rgb, valid, cloud = pixels
     image = np.where(valid[..., None], rgb, np.uint8(NO_DATA))
     if cloud is not None:
         image[cloud] = CLOUD
     return image
 
 
-def draw_preview(path: Path, landslides: gpd.GeoDataFrame, scene: Scene, aoi: shapely.Geometry | None) -> None:
-    """Shows the whole scene, or the area of interest with its landslides."""
+def draw_preview(
+    path: Path, landslides: gpd.GeoDataFrame, scene: Scene, aoi: shapely.Geometry | None, earlier: Sequence[Scene]
+) -> None:
+    """Shows the whole scene, or the area of interest with its landslides; and beside it the `earlier` imagery."""
     shapes = geodesy.placed(landslides.geometry.to_numpy(), ~scene.grid.transform)
     shown = scene.grid.window
     if aoi:
@@ -50,21 +55,30 @@ def draw_preview(path: Path, landslides: gpd.GeoDataFrame, scene: Scene, aoi: sh
     to_small = ~small.grid.transform @ scene.grid.transform
     corners = (*to_small @ shown[:2], *to_small @ shown[2:])
     window = Window(*map(round, corners)).within(small.grid.window)
-    with Reader(small, core_count()) as reader:
-        image = picture(reader, window)
+    with ExitStack() as stack:
+        scenes = [small, *(at_resolution(each.delivery, small) for each in earlier)]
+        reader, *earlier_readers = (stack.enter_context(Reader(each, core_count())) for each in scenes)
+        image = picture(reader.read(window))
+        panels = (
+            {"Before": picture(read_earlier(earlier_readers, small, window)), "After": image}
+            if earlier
+            else {"": image}
+        )
 
     longest = max(window.width, window.height)
     width = max(0.4, window.width / longest) * SIDE
     height = max(0.4, window.height / longest) * SIDE + LEGEND
-    figure = Figure((width / DPI, height / DPI), DPI)
-    axes = figure.add_axes((0, LEGEND / height, 1, 1 - LEGEND / height))
-    axes.imshow(image, extent=(window.x0, window.x1, window.y1, window.y0))
-    axes.set_axis_off()
+    figure = Figure((len(panels) * width / DPI, height / DPI), DPI)
     lines, owner = rings(geodesy.placed(shapes, to_small))
     line_colours = colours(landslides["confidence"].to_numpy())[owner].tolist()
-    surest_on_top = LineCollection(lines[::-1], colors=line_colours[::-1], linewidths=1.2)
-    axes.add_collection(surest_on_top, autolim=False)
-    add_scale_bar(axes, small, window)
+    for number, (name, panel) in enumerate(panels.items()):
+        axes = figure.add_axes((number / len(panels), LEGEND / height, 1 / len(panels), 1 - LEGEND / height))
+        axes.imshow(panel, extent=(window.x0, window.x1, window.y1, window.y0))
+        axes.set_axis_off()
+        surest_on_top = LineCollection(lines[::-1], colors=line_colours[::-1], linewidths=1.2)
+        axes.add_collection(surest_on_top, autolim=False)
+        axes.text(0.01, 0.99, name, size=20, va="top", transform=axes.transAxes, backgroundcolor="white")
+        add_scale_bar(axes, small, window)
     handles = [Line2D([], [], color=colour, linewidth=3, label=name) for name, colour in GRADES.items()]
     title = f"{len(landslides):,} landslide{'s' * (len(landslides) != 1)}, by confidence. Grey: no data"
     if (image == CLOUD).all(2).any():

@@ -48,7 +48,7 @@ def gallery(landslides: gpd.GeoDataFrame, scenes: Mapping[str, Scene]) -> list[d
 def options_used(model: Model, options: Options) -> dict[str, Any]:
     used = vars(options) | {"model": model.name, "confidence": model.threshold(options.confidence)}
     del used["probability"]
-    used["mask"] = options.mask and name_of(options.mask)
+    used |= {name: name_of(str(used[name])) for name in ("mask", "before", "dem") if used[name]}
     if options.aoi is not None:
         used["aoi"] = name_of(options.aoi) if isinstance(options.aoi, str | Path) else "a layer"
     if options.tiling == "overlap":

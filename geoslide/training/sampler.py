@@ -85,7 +85,7 @@ class Sampler(torch.utils.data.Dataset):
         numbers[: len(rows)] = classes[rows]
         real = largest_first[classes[largest_first] != IGNORED]
         share, weight = outline_targets(shapes[real], outlined[real], len(image), self.recipe.boundary)
-        ignored = share_of_cells(painted(shapes[classes == IGNORED], len(image)) > 0) > share
+        ignored = share_of_cells(painted(shapes[classes == IGNORED], image.shape[:2]) > 0) > share
         return image, boxes, numbers, share, weight * ~ignored, ignored
 
     def mosaic(self, rng: np.random.Generator) -> tuple[np.ndarray, list[View]]:
@@ -155,7 +155,7 @@ class Sampler(torch.utils.data.Dataset):
         whole = shapely.box(4, 4, side - 4, side - 4).contains(view.shapes)
         free = ~shapely.dwithin(shapes[:, None], shapely.envelope(taken), 4).any(1)
         rows = np.flatnonzero(view.outlined & view.counted & whole & free)[:4]
-        inside = (painted(view.shapes[rows], side) > 0).astype(np.float32)
+        inside = (painted(view.shapes[rows], (side, side)) > 0).astype(np.float32)
         alpha = cv2.blur(cv2.dilate(inside, np.ones((3, 3))), (5, 5))
         patch = image[y : y + side, x : x + side]
         patch[:] = cv2.blendLinear(looks.recoloured(view.rgb, self.recipe.colour, rng), patch, alpha, 1 - alpha)

@@ -21,7 +21,7 @@ def outline_targets(
 
     With `boundary`, the line between touching landslides is background, and weighs that much more.
     """
-    numbers = painted(shapes, side)
+    numbers = painted(shapes, (side, side))
     share = share_of_cells(numbers > 0)
     weight = np.ones_like(share)
     if boundary:
@@ -31,5 +31,5 @@ def outline_targets(
         share *= 1 - between
         weight += boundary * between
     if not outlined.all():
-        weight *= share_of_cells(painted(shapes[~outlined], side) > 0) == 0
+        weight *= share_of_cells(painted(shapes[~outlined], (side, side)) > 0) == 0
     return share, weight

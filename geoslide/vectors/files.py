@@ -93,12 +93,14 @@ def points_of(table: pd.DataFrame, columns: list[list[str]], path: Path, first_l
     table = table.fillna("").map(str.strip)
     table = table[(table != "").any(axis=1)]
     degrees = []
-    for names, limit in zip(columns, (360, 90)):
+    for names, limit in zip(columns, (180, 90)):
         names = [name for name in names if name[0].lower() not in "xy"] or names
         if len(names) > 1:
             raise GeoslideError(f"{path} has the columns {' and '.join(names)}. Rename or remove all but one.")
         texts = table[names[0]]
-        values = pd.to_numeric(texts.str.replace(",", ".").str.replace("−", "-").str.rstrip("°"), errors="coerce")
+        values = pd.to_numeric(
+            texts.str.normalize("NFKC").str.replace(",", ".").str.replace("−", "-").str.rstrip("°"), errors="coerce"
+        )
         odd = texts[~(values.abs() <= limit)]
         if len(odd):
             raise GeoslideError(

@@ -26,7 +26,8 @@ def as_format_1(output, *extras):
     digests = [guard.layer_digest(Path(output), "landslides"), *(guard.path_digest(Path(name)) for name in extras)]
     with closing(sqlite3.connect(f"{output}.progress")) as record, record:
         record.executescript("DROP TABLE scenes; DELETE FROM outputs; PRAGMA user_version = 1")
-        record.executescript("ALTER TABLE tiles DROP COLUMN mask; ALTER TABLE tiles DROP COLUMN cloud")
+        for column in ("cloud", "mask", "history"):
+            record.execute(f"ALTER TABLE tiles DROP COLUMN {column}")
         record.executemany("INSERT INTO outputs VALUES (?)", [(digest,) for digest in digests])
 
 

@@ -1,0 +1,101 @@
+"""Earlier imagery of any sensor, CRS and resolution, read onto a later scene's grid."""
+
+import math
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+import shapely
+
+from geoslide.common.errors import GeoslideError, NotImagery
+from geoslide.common.options import Options, ReadOptions
+from geoslide.geometry import geodesy
+from geoslide.geometry.tiling import Window
+from geoslide.rasters.delivery import Delivery, open_delivery
+from geoslide.rasters.listing import list_scenes
+from geoslide.rasters.placing import bounding_region
+from geoslide.rasters.reader import Pixels, Reader, blank
+from geoslide.rasters.scene import Scene, plan_scene
+
+
+class EarlierImagery:
+    """All that --before names."""
+
+    def __init__(self, options: Options) -> None:
+        listing = list_scenes([options.before])
+        for failure in listing.failed.values():
+            raise GeoslideError(failure)
+        self.deliveries = []
+        for product in listing.products:
+            try:
+                try:
+                    delivery = open_delivery(product, ReadOptions())
+                except GeoslideError:  # dates are compared by their structure, so the order of the bands is no matter
+                    delivery = open_delivery(product, ReadOptions(bands=options.bands or (1, 2, 3), crs=options.crs))
+            except NotImagery:
+                if product.path not in listing.searched:
+                    raise
+                continue
+            self.deliveries += [delivery] if delivery.crs or delivery.local_crs else []
+        if not self.deliveries:
+            raise GeoslideError(
+                f"{options.before} has no georeference, so it cannot be compared. Give imagery that has."
+            )
+        self.deliveries.sort(key=lambda delivery: delivery.date or "", reverse=True)
+        self.places = shapely.STRtree([place_of(delivery) for delivery in self.deliveries])
+
+    def under(self, scene: Scene) -> tuple[Scene, ...]:
+        """The latest first. A folder may hold the scene itself, and later ones."""
+        later = scene.delivery
+        scenes = []
+        for number in sorted(self.places.query(place_of(later), "intersects")):
+            delivery = self.deliveries[number]
+            is_later = delivery.date and later.date and delivery.date > later.date
+            if (
+                delivery.colours[0].path != later.colours[0].path
+                and bool(delivery.crs) == bool(later.crs)
+                and not is_later
+            ):
+                scenes.append(at_resolution(delivery, scene))
+        return tuple(scenes)
+
+
+def at_resolution(delivery: Delivery, scene: Scene) -> Scene:
+    return plan_scene(delivery, min(1, (delivery.pixel_m or 1) / (scene.resolution or 1)))
+
+
+def place_of(delivery: Delivery) -> shapely.Geometry:
+    frame = geodesy.placed(shapely.box(0, 0, *delivery.size), delivery.transform)
+    return bounding_region(frame, delivery.crs, geodesy.WGS84) if delivery.crs else frame
+
+
+def read_earlier(readers: Sequence[Reader], scene: Scene, window: Window) -> Pixels:
+    """A window of `scene`'s grid, from the first reader that has clear ground at each pixel."""
+    pixels = blank(window)
+    corners = np.array([(0, 0), (window.width, 0), (0, window.height), (window.width, window.height)], float)
+    for reader in readers:
+        points = shapely.points(corners + window[:2])
+        points = geodesy.placed(points, scene.grid.transform)
+        if scene.crs and reader.scene.crs:
+            points = geodesy.reprojected(points, scene.crs, reader.scene.crs, near=np.full(4, reader.grid.transform.c))
+        there = shapely.get_coordinates(geodesy.placed(points, ~reader.grid.transform))
+        if not np.isfinite(there).all():
+            continue
+        around = (
+            Window(*map(math.floor, there.min(0)), *map(math.ceil, there.max(0))).grown(2).within(reader.grid.window)
+        )
+        if not around.width * around.height:
+            continue
+        rgb, valid, _ = reader.read(around)
+        # OpenCV counts from pixel centres.
+        matrix = cv2.getPerspectiveTransform(np.float32(corners - 0.5), np.float32(there - around[:2] - 0.5))  # type: ignore[arg-type,call-overload]
+        size = (window.width, window.height)
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        rgb = cv2.warpPerspective(rgb, matrix, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
+        share = cv2.warpPerspective(valid.view(np.uint8) * np.uint8(255), matrix, size, flags=flags)
+        fresh = (share > 200) & ~pixels.valid
+        cv2.copyTo(rgb, fresh.view(np.uint8), pixels.rgb)
+        pixels.valid[fresh] = True
+        if pixels.valid.all():
+            break
+    return pixels
