@@ -9,6 +9,7 @@ from geoslide.common.errors import Cancelled, GeoslideError
 if TYPE_CHECKING:
     from geoslide.api.detect import detect
     from geoslide.api.evaluate import evaluate
+    from geoslide.api.report import report
     from geoslide.api.survey import survey
     from geoslide.api.train import train
 
@@ -17,7 +18,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
 __version__ = "0.2.0"
-__all__ = ["Cancelled", "GeoslideError", "detect", "evaluate", "survey", "train"]
+__all__ = ["Cancelled", "GeoslideError", "detect", "evaluate", "report", "survey", "train"]
 
 
 def __getattr__(name: str) -> Any:

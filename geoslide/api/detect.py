@@ -5,7 +5,7 @@ from pathlib import Path
 
 import geopandas as gpd
 
-from geoslide.api.publishing import check_inputs_are_safe, publish
+from geoslide.api.publishing import check_inputs_are_safe, check_on_earth, publish, write_report
 from geoslide.common.errors import GeoslideError
 from geoslide.common.files import PathLike, check_writable, optional_path
 from geoslide.common.options import MIN_SLOPE, Bands, Crs, Geometry, Options, Precision, Resolution, Tiling
@@ -27,6 +27,7 @@ def detect(
     scene: PathLike,
     output: PathLike | None = None,
     *,
+    report: PathLike | None = None,
     preview: PathLike | None = None,
     probability: PathLike | None = None,
     model: PathLike = "default",
@@ -59,15 +60,23 @@ def detect(
     """
     options = Options.among(locals())
     path = optional_path(output)
+    page = optional_path(report)
     picture = optional_path(preview)
     raster = optional_path(probability)
-    for file, suffixes in ((path, writing.DRIVERS), (picture, [".png"]), (raster, [".tif", ".tiff"])):
+    for file, suffixes in (
+        (path, writing.DRIVERS),
+        (page, [".html"]),
+        (picture, [".png"]),
+        (raster, [".tif", ".tiff"]),
+    ):
         if file:
             check_writable(file, suffixes, overwrite)
     job = plan(scene, options)
-    check_inputs_are_safe([path, picture, raster], [job], options)
+    check_inputs_are_safe([path, page, picture, raster], [job], options)
     if path:
         writing.check_format(path, bool(job.scene.crs))
+    if page:
+        check_on_earth([job], "--report")
 
     with recording(path) as record:
         job.adopt_old_tiles(record)
@@ -82,7 +91,10 @@ def detect(
 
             draw_preview(staged, inventory.landslides, job.scene, job.aoi, job.earlier)
 
-        drawings = {picture: draw, raster: lambda staged: write_probability(staged, [job], record)}
+        def draw_report(staged: Path) -> None:
+            write_report(staged, assemble([job.entry], [], record, geometry, drawn="outline"), [job], options)
+
+        drawings = {page: draw_report, picture: draw, raster: lambda staged: write_probability(staged, [job], record)}
         publish(inventory, path, drawings, geometry, overwrite)
     if not inventory.landslides.attrs["has_data"]:
         log.warning(

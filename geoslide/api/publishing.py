@@ -1,9 +1,12 @@
 """The last step of detect and survey. Everything is drawn and written aside before any old file is replaced."""
 
-from collections.abc import Callable, Iterable, Mapping
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
+from geoslide.common.addresses import name_of
+from geoslide.common.errors import GeoslideError
 from geoslide.common.files import check_not_inputs, replacing
 from geoslide.common.options import Options
 from geoslide.engine.jobs import Job
@@ -22,6 +25,32 @@ def check_inputs_are_safe(outputs: Iterable[Path | None], jobs: Iterable[Job], o
 
 def dem_files(options: Options) -> list[str]:
     return [path for dem in open_dems(options.dem) for path in dem.paths] if options.dem else []
+
+
+def check_on_earth(jobs: Sequence[Job], option: str) -> None:
+    if not jobs[0].scene.crs:
+        raise GeoslideError(f"{jobs[0].scene.name} has no place on the Earth, which {option} needs. Leave that out.")
+
+
+def write_report(path: Path, outlines: Inventory, jobs: Sequence[Job], options: Options) -> None:
+    from geoslide.reports.findings import Sources, find  # matplotlib takes a while to load
+    from geoslide.reports.page import write_page
+
+    model = jobs[0].model
+    settings = vars(options) | {"model": model.name, "confidence": model.threshold(options.confidence)}
+    settings |= {"geometry": None, "probability": None, "min_slope": options.dem and options.min_slope}
+    for name in ("aoi", "mask", "before", "dem"):
+        if settings[name] is not None:
+            is_file = isinstance(settings[name], str | os.PathLike)
+            settings[name] = name_of(str(settings[name])) if is_file else "a layer"
+    sources = Sources(
+        outlines.landslides,
+        coverage=outlines.coverage,
+        imagery=[job.scene.delivery for job in jobs if not job.error],
+        before=list({scene.delivery.path: scene.delivery for job in jobs for scene in job.earlier}.values()),
+        settings={name: value for name, value in settings.items() if value not in (None, False)},
+    )
+    write_page(path, find(sources), sources)
 
 
 def publish(

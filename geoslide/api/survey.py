@@ -7,7 +7,7 @@ from pathlib import Path
 
 import geopandas as gpd
 
-from geoslide.api.publishing import check_inputs_are_safe, publish
+from geoslide.api.publishing import check_inputs_are_safe, check_on_earth, publish, write_report
 from geoslide.common.addresses import name_of
 from geoslide.common.errors import GeoslideError, NotImagery, some_of
 from geoslide.common.files import PathLike, check_not_inputs, check_writable, optional_path
@@ -17,7 +17,7 @@ from geoslide.engine.jobs import Job, open_extras
 from geoslide.engine.record import recording
 from geoslide.engine.running import complete
 from geoslide.inventory import earlier, guard, writing
-from geoslide.inventory.assembling import assemble
+from geoslide.inventory.assembling import Inventory, assemble
 from geoslide.inventory.probability import check_has_mask, write_probability
 from geoslide.inventory.roll import Roll
 from geoslide.models.model import load_model
@@ -88,6 +88,8 @@ def survey(
         check_inputs_are_safe([path, *extras], jobs, options)
         if path:
             writing.check_format(path, bool(jobs[0].scene.crs))
+        if page or picture:
+            check_on_earth(jobs, "--report" if page else "--preview")
         if not overwrite:
             guard.check_unedited(path, extras, record)
         for job in jobs:
@@ -96,9 +98,12 @@ def survey(
         with reporting(progress, quiet) as report_progress:
             complete(jobs, record, report_progress, workers, ray)
         roll = Roll(jobs, unopened, record.entries(), unrecorded, overwrite)
-        inventory = assemble(roll.entries, roll.failures, record, geometry)
-        if path and roll.unrecorded:
-            inventory = earlier.with_unrecorded(inventory, path, roll.unrecorded)
+
+        def inventory_as(drawn: str | None) -> Inventory:
+            fresh = assemble(roll.entries, roll.failures, record, geometry, drawn)
+            return earlier.with_unrecorded(fresh, path, roll.unrecorded) if path and roll.unrecorded else fresh
+
+        inventory = inventory_as(None)
         inventory.landslides.attrs["failed"] = roll.causes
 
         def before_replacing(staged: Path, drawn: dict[Path, Path]) -> None:
@@ -107,19 +112,16 @@ def survey(
             guard.vouch(Path(output or ""), staged, drawn, record)
             record.set_entries(roll.entries)
 
-        def write_report(staged: Path) -> None:
-            from geoslide.reports import survey as pages  # matplotlib takes a while to load
+        def draw_map(staged: Path) -> None:
+            from geoslide.reports.figures import map_figure  # matplotlib takes a while to load
 
-            pages.write_report(staged, inventory, roll.scenes, jobs[0].model, options)
-
-        def write_map(staged: Path) -> None:
-            from geoslide.reports import survey as pages
-
-            pages.write_map(staged, inventory)
+            map_figure(*inventory).savefig(staged, dpi=150)
 
         drawings = {
-            page: write_report,
-            picture: write_map,
+            page: lambda staged: write_report(
+                staged, inventory if geometry == "outline" else inventory_as("outline"), jobs, options
+            ),
+            picture: draw_map,
             raster: lambda staged: write_probability(staged, jobs, record),
         }
         publish(inventory, path, drawings, geometry, overwrite or bool(path), before_replacing)

@@ -10,6 +10,7 @@ from geoslide.cli import shared
 @click.argument("scene")
 @shared.inventory
 @click.option("--preview", metavar="FILE", help="A .png to draw the detections on the scene.")
+@shared.report
 @shared.probability
 @shared.detecting
 def command(scene: str, output: str, **options: Any) -> None:

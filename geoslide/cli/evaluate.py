@@ -5,6 +5,7 @@ import click
 
 import geoslide
 from geoslide.cli import shared
+from geoslide.common.words import area, counted
 
 LABELS = {
     "false_alarms_per_km2": "false alarms/km²",
@@ -52,8 +53,8 @@ def cell(value: float | None) -> str:
 def in_words(scores: dict[str, Any]) -> list[str]:
     at = f" at confidence {scores['threshold']:g}" if scores["threshold"] else ""
     lines = [
-        f"Of {shared.counted(scores['landslides'], 'mapped landslide')}, {scores['hits']:,} were found{at} and "
-        f"{scores['misses']:,} missed, with {shared.counted(scores['false_alarms'], 'false alarm')}."
+        f"Of {counted(scores['landslides'], 'mapped landslide')}, {scores['hits']:,} were found{at} and "
+        f"{scores['misses']:,} missed, with {counted(scores['false_alarms'], 'false alarm')}."
     ]
     if scores["area_F1"] is not None:
         false_share = 1 - scores["area_precision"] if scores["hits"] + scores["false_alarms"] else 0
@@ -63,8 +64,8 @@ def in_words(scores: dict[str, Any]) -> list[str]:
         )
     if scores["mapped_km2"] is not None:
         lines.append(
-            f"That is {shared.area(scores['found_km2'] * 1e6)} found of {shared.area(scores['mapped_km2'] * 1e6)} "
-            f"mapped, and {shared.area(scores['false_km2'] * 1e6)} false."
+            f"That is {area(scores['found_km2'] * 1e6)} found of {area(scores['mapped_km2'] * 1e6)} "
+            f"mapped, and {area(scores['false_km2'] * 1e6)} false."
         )
     elif scores["AP50"] is None and scores["landslides"]:
         lines.append("They are mapped as points, so one is found if it falls in a detection.")

@@ -10,6 +10,7 @@ import click
 
 from geoslide.common.options import GEOMETRIES, MIN_SLOPE, OVERLAP, PRECISIONS, TILE, TILINGS
 from geoslide.common.process import core_count, tune
+from geoslide.common.words import area, counted
 
 if TYPE_CHECKING:
     import geopandas as gpd
@@ -41,7 +42,8 @@ def silence(ctx: click.Context, param: click.Parameter, quiet: bool) -> bool:
 quiet = click.option("-q", "--quiet", is_flag=True, callback=silence, help="Print only warnings and errors.")
 overwrite = click.option("--overwrite", is_flag=True, help="Replace outputs that exist.")
 device = click.option("--device", default="auto", metavar="auto|cpu|cuda[:N]", help="auto takes a GPU where one works.")
-inventory = click.option("-o", "--output", required=True, metavar="FILE", help="A .geojson, .shp or .gpkg to write.")
+inventory = click.option("-o", "--output", required=True, metavar="FILE", help="A .gpkg, .geojson, .shp, .kml or .kmz.")
+report = click.option("--report", metavar="FILE", help="An .html report to write.")
 probability = click.option("--probability", metavar="FILE", help="A .tif to write the chance of landslide ground to.")
 reading = together(
     click.option("--resolution", metavar="METRES|native", help="Pixel size to work at. Default: the model's."),
@@ -81,14 +83,6 @@ def working() -> Iterator[None]:
     tune(core_count())
     with redirect_stdout(sys.stderr):
         yield
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def area(m2: float) -> str:
-    return f"{m2 / 1e6:,.2f} km²" if m2 >= 1e5 else f"{m2:,.0f} m²"
 
 
 def summary(frame: "gpd.GeoDataFrame", output: str) -> str:

@@ -4,12 +4,13 @@ import click
 
 import geoslide
 from geoslide.cli import shared
+from geoslide.common.words import counted
 
 
 @click.command("survey")
 @click.argument("scenes", nargs=-1, required=True, metavar="FOLDER|SCENE|LIST.txt...")
 @shared.inventory
-@click.option("--report", metavar="FILE", help="An .html report to write.")
+@shared.report
 @click.option("--preview", metavar="FILE", help="A .png to draw the map of scenes and landslides.")
 @click.option("--workers", type=int, metavar="N", help="Processes. Default: one a GPU, or one for each eight cores.")
 @click.option("--ray", metavar="ADDRESS|local", help="Run on a Ray cluster.")
@@ -27,5 +28,5 @@ def command(scenes: tuple[str, ...], output: str, **options: Any) -> None:
         click.echo(shared.summary(frame, output), err=True)
     if failed := frame.attrs["failed"]:
         raise click.ClickException(
-            f"{shared.counted(len(failed), 'scene')} failed, as named above. Mend or remove them, and run again."
+            f"{counted(len(failed), 'scene')} failed, as named above. Mend or remove them, and run again."
         )

@@ -13,8 +13,8 @@ import shapely
 from shapely import affinity
 
 from geoslide.datasets.images import Images
-from geoslide.datasets.labels import Label, Picture, ellipse, ground_of, is_box, parsing, polygon, rectangle
-from geoslide.geometry.shapes import moved
+from geoslide.datasets.labels import Label, Picture, ellipse, ground_of, parsing, polygon, rectangle
+from geoslide.geometry.shapes import is_box, moved
 
 IGNORE = ("__ignore__", "_ignore_", "ignore")
 

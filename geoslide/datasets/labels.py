@@ -69,10 +69,3 @@ def traced(mask: np.ndarray) -> list[tuple[shapely.Geometry, int]]:
 
 def ground_of(mask: np.ndarray) -> shapely.Geometry:
     return shapely.union_all([shape for shape, _ in traced(mask > 0)])
-
-
-def is_box(shapes: np.ndarray) -> np.ndarray:
-    """Four right angles, as a box has in any CRS: detect's own output, corrected in QGIS, holds no outline."""
-    result = (shapely.get_num_coordinates(shapes) == 5) & (shapely.area(shapes) > 0)
-    result[result] = shapely.area(shapes[result]) > 0.9 * shapely.area(shapely.oriented_envelope(shapes[result]))
-    return result

@@ -5,8 +5,9 @@ import shapely
 from affine import Affine
 
 from geoslide.common.errors import GeoslideError
-from geoslide.datasets.labels import Label, Picture, Role, is_box
+from geoslide.datasets.labels import Label, Picture, Role
 from geoslide.geometry import geodesy
+from geoslide.geometry.shapes import is_box
 from geoslide.rasters import Scene
 from geoslide.rasters.placing import near_scene
 from geoslide.vectors.inventories import Mapped, values

@@ -57,7 +57,9 @@ def compared(result: TileResult, tile: Pixels, scene: Scene, earlier: Sequence[R
         part = Window(*hull.astype(int).tolist()).grown(CONTEXT).within(window)
         reach = min(CONTEXT, max(3, round(FARTHEST_SHIFT / resolution)))
         later = Pixels(tile.rgb[part.slices(window)], tile.valid[part.slices(window)])
-        pair = in_register(later, read_earlier(earlier, scene, part.grown(reach)), reach, coarsest / resolution)
+        pair = in_register(
+            later, read_earlier(earlier, scene.footprint, part.grown(reach)), reach, coarsest / resolution
+        )
         near = np.flatnonzero(box.areas(box.common(found.boxes, np.array(part))) > 0)
         order = np.concatenate((np.setdiff1d(near, own), own))
         labels = painted(moved(shapes[order], (-part.x0, -part.y0)), (part.width, part.height))

@@ -7,6 +7,7 @@ import numpy as np
 import shapely
 
 from geoslide.evaluation.cases import Case
+from geoslide.geometry.shapes import patches
 
 PAIRS_AT_ONCE = 10_000  # bounds the memory that their intersections take
 
@@ -21,13 +22,6 @@ def with_outlines(cases: Sequence[Case]) -> list[Case]:
     """Those whose labels are mostly outlines; none, if the detections are only boxes."""
     only_boxes = any(len(case.found) for case in cases) and not any(case.found.outlines.any() for case in cases)
     return [] if only_boxes else [case for case in cases if 2 * case.outlined.sum() >= len(case.outlined)]
-
-
-def patches(shapes: np.ndarray) -> np.ndarray:
-    """The same ground, as polygons that do not overlap. Only those that touch another are joined."""
-    a, b = shapely.STRtree(shapes).query(shapes, "intersects")
-    touches = np.isin(np.arange(len(shapes)), a[a != b])
-    return np.concatenate((shapes[~touches], shapely.get_parts(shapely.disjoint_subset_union_all(shapes[touches]))))
 
 
 def shared_areas(shapes: np.ndarray, others: np.ndarray) -> np.ndarray:

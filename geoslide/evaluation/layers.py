@@ -7,11 +7,11 @@ import shapely
 from affine import Affine
 
 from geoslide.common.errors import GeoslideError
-from geoslide.datasets import labels
 from geoslide.evaluation.cases import Case
 from geoslide.geometry import boxes as box
 from geoslide.geometry import geodesy
 from geoslide.geometry.detections import Detections
+from geoslide.geometry.shapes import is_box
 from geoslide.vectors import reading
 from geoslide.vectors.inventories import column, read_inventory, values
 
@@ -46,12 +46,12 @@ def compare_layers(detections: reading.Layer, inventory: reading.Layer, aoi: rea
         area = shapely.union_all(in_plane(dense, crs))
     examined = area or hull_of(np.concatenate((true_shapes, true_points, shapes)))
     outlines = shapely.to_wkb(shapes)
-    outlines[labels.is_box(shapes)] = None
+    outlines[is_box(shapes)] = None
     classes = values(found, "class")
     case = Case(
         truth=true_shapes,
         classes=values(truth, "class"),
-        outlined=~labels.is_box(true_shapes),
+        outlined=~is_box(true_shapes),
         found=Detections(shapely.bounds(shapes), scores.to_numpy(float), classes, outlines),
         km2=examined.area / 1e6 if crs else None,
         transform=Affine.identity(),

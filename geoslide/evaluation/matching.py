@@ -7,9 +7,10 @@ import numpy as np
 import shapely
 
 from geoslide.datasets.classes import class_key
-from geoslide.evaluation.areas import patches, shared_areas
+from geoslide.evaluation.areas import shared_areas
 from geoslide.evaluation.cases import Case
 from geoslide.geometry import boxes as box
+from geoslide.geometry.shapes import patches
 
 HIT = 0.5  # box IoU
 

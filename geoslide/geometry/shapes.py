@@ -40,3 +40,17 @@ def painted(shapes: np.ndarray, size: tuple[int, int]) -> np.ndarray:
         own = in_sixteenths[owner.searchsorted(number) : owner.searchsorted(number, "right")]
         cv2.fillPoly(canvas, own, (number + 1,), shift=4)
     return canvas
+
+
+def is_box(shapes: np.ndarray) -> np.ndarray:
+    """Four right angles, as a box has in any CRS: detect's own output, corrected in QGIS, holds no outline."""
+    result = (shapely.get_num_coordinates(shapes) == 5) & (shapely.area(shapes) > 0)
+    result[result] = shapely.area(shapes[result]) > 0.9 * shapely.area(shapely.oriented_envelope(shapes[result]))
+    return result
+
+
+def patches(shapes: np.ndarray) -> np.ndarray:
+    """The same ground, as polygons that do not overlap. Only those that touch another are joined."""
+    a, b = shapely.STRtree(shapes).query(shapes, "intersects")
+    touches = np.isin(np.arange(len(shapes)), a[a != b])
+    return np.concatenate((shapes[~touches], shapely.get_parts(shapely.disjoint_subset_union_all(shapes[touches]))))

@@ -37,7 +37,10 @@ class Selection(NamedTuple):
     just_under: int  # candidates that a lower threshold would add
 
 
-def assemble(entries: Sequence[Entry], failures: Sequence[Failure], record: Record, geometry: str) -> Inventory:
+def assemble(
+    entries: Sequence[Entry], failures: Sequence[Failure], record: Record, geometry: str, drawn: str | None = None
+) -> Inventory:
+    """`geometry` decides what reaches into an area of interest, and is what is `drawn` unless that is given."""
     footprints = [entry.footprint for entry in entries]
     footprints += [failure.footprint for failure in failures if failure.footprint]
     plane = MapPlane.of(footprints)
@@ -45,8 +48,8 @@ def assemble(entries: Sequence[Entry], failures: Sequence[Failure], record: Reco
     keep, terrain, left_out = filtered(selection.found, selection.owner, entries)
     found = selection.found[keep]
     owner = selection.owner[keep]
-    landslides = table(found, owner, entries, geometry, plane.crs, None if terrain is None else terrain[keep])
-    if doubt := doubt_about_register(selection.found.history):
+    landslides = table(found, owner, entries, drawn or geometry, plane.crs, None if terrain is None else terrain[keep])
+    if not drawn and (doubt := doubt_about_register(selection.found.history)):
         log.warning("%s", doubt)
     counts = np.bincount(owner, minlength=len(entries))
     coverage = coverage_layer(entries, selection.grounds, selection.clouds, counts, failures, plane)

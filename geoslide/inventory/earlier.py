@@ -39,7 +39,7 @@ def place(entry: Entry) -> tuple[object, ...]:
 
 def unrecorded_scenes(path: Path, record: Record, fresh: Sequence[Entry]) -> set[str]:
     """The inventory's scenes that have no entry. A record of format 1 has none, so their rows are all there is."""
-    if not path.exists() or not record.outputs:
+    if not path.exists() or not record.outputs or path.suffix.lower() in (".kml", ".kmz"):
         return set()
     names = set[str]()
     with suppress(DataSourceError, DataLayerError):  # --overwrite replaces a file that cannot be read

@@ -21,6 +21,8 @@ COVERAGE = "coverage "  # begins the digest of that layer
 
 def layer_digest(path: Path, layer: str) -> str:
     """Of the features alone: a new style or another layer is no edit."""
+    if path.suffix.lower() in (".kml", ".kmz"):
+        return file_digest(path)
     try:
         with literal(path) as file, warnings.catch_warnings(action="ignore"):
             meta, _, shapes, columns = pyogrio.raw.read(file, layer if path.suffix.lower() == ".gpkg" else None)

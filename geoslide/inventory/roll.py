@@ -43,7 +43,6 @@ class Roll:
             replace(entry, footprint=entry.footprint._replace(name=names[entry.scene])) for entry in (*kept, *done)
         ]
         self.entries = sorted(named, key=lambda entry: entry.footprint.name)
-        self.scenes = {names[job.entry.scene]: job.scene for job in jobs}
         self.causes = dict(sorted((names[scene], cause) for scene, (_, cause, _) in troubles.items()))
         with_rows = {entry.scene for entry in kept}
         self.failures = [

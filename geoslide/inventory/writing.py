@@ -18,10 +18,11 @@ from pyogrio.errors import DataLayerError, DataSourceError
 from geoslide.common.errors import GeoslideError, cause
 from geoslide.common.files import check_absent, flush, staging
 from geoslide.inventory import geopackage
+from geoslide.inventory.kml import write_kml
 from geoslide.vectors.ogr import literal
 
 log = logging.getLogger(__name__)
-DRIVERS = {".geojson": "GeoJSON", ".shp": "ESRI Shapefile", ".gpkg": "GPKG"}
+DRIVERS = {".geojson": "GeoJSON", ".shp": "ESRI Shapefile", ".gpkg": "GPKG", ".kml": "KML", ".kmz": "KML"}
 OPTIONS: dict[str, dict[str, Any]] = {
     "GeoJSON": {"layer_options": {"RFC7946": "YES"}},
     "ESRI Shapefile": {"encoding": "UTF-8"},
@@ -36,9 +37,9 @@ def style(layer: str) -> str:
 
 def check_format(path: Path, georeferenced: bool) -> None:
     suffix = path.suffix.lower()
-    if suffix == ".geojson" and not georeferenced:
+    if DRIVERS[suffix] in ("GeoJSON", "KML") and not georeferenced:
         raise GeoslideError(
-            "A photo or a site's own grid gives coordinates that GeoJSON readers would take for degrees. "
+            "A photo or a site's own grid gives coordinates that readers of this format would take for degrees. "
             "Write a .gpkg or .shp instead."
         )
     if suffix == ".shp" and path.suffix != suffix:
@@ -74,7 +75,7 @@ def write(
                 raise OSError(errno.ENOSPC, "the disk took only a part of it")
             if driver == "GPKG":
                 geopackage.finish(staged, styles)
-            elif not path.with_suffix(".qml").exists():
+            elif driver != "KML" and not path.with_suffix(".qml").exists():
                 staged.with_suffix(".qml").write_text(styles[names[0]], "utf-8")
             if before_replacing:
                 before_replacing(staged)
@@ -102,6 +103,9 @@ def writable_layers(path: Path, names: list[str]) -> list[str]:
 
 
 def write_layer(path: Path, name: str, layer: gpd.GeoDataFrame, driver: str, multi: bool) -> None:
+    if driver == "KML":
+        write_kml(path, name, layer)
+        return
     kind = "MultiPolygon" if multi else "Polygon"
     with literal(path) as file, warnings.catch_warnings(action="ignore"):
         pyogrio.write_dataframe(
@@ -114,6 +118,8 @@ def is_complete(path: Path, layers: Mapping[str, gpd.GeoDataFrame]) -> bool:
     first = next(iter(layers.values()))
     if path.suffix.lower() == ".gpkg":
         return geopackage.is_complete(path, {name: layer.geometry.count() for name, layer in layers.items()})
+    if DRIVERS[path.suffix.lower()] == "KML":  # written here, where a full disk is an error
+        return True
     if path.suffix.lower() == ".geojson":
         return ending(path).split()[-2:] == [b"]", b"}"]
     index = path.with_suffix(".shx").read_bytes()

@@ -8,40 +8,47 @@ import numpy as np
 import shapely
 
 from geoslide.common.errors import GeoslideError, NotImagery
+from geoslide.common.files import PathLike
 from geoslide.common.options import Options, ReadOptions
 from geoslide.geometry import geodesy
 from geoslide.geometry.tiling import Window
 from geoslide.rasters.delivery import Delivery, open_delivery
 from geoslide.rasters.listing import list_scenes
-from geoslide.rasters.placing import bounding_region
+from geoslide.rasters.placing import Footprint, bounding_region
 from geoslide.rasters.reader import Pixels, Reader, blank
 from geoslide.rasters.scene import Scene, plan_scene
+
+
+def open_imagery(source: PathLike, options: ReadOptions, any_order: bool = False) -> list[Delivery]:
+    """The georeferenced scenes that `source` stands for, the latest first.
+
+    Dates are compared by their structure, so `any_order` of the bands will do where the files state none.
+    """
+    listing = list_scenes([source])
+    for failure in listing.failed.values():
+        raise GeoslideError(failure)
+    given = ReadOptions(bands=options.bands or ((1, 2, 3) if any_order else None), crs=options.crs)
+    deliveries = []
+    for product in listing.products:
+        try:
+            try:
+                deliveries.append(open_delivery(product, ReadOptions() if any_order else given))
+            except GeoslideError:
+                deliveries.append(open_delivery(product, given))
+        except NotImagery:
+            if product.path not in listing.searched:
+                raise
+    placed = [delivery for delivery in deliveries if delivery.crs or delivery.local_crs]
+    if not placed:
+        raise GeoslideError(f"{source} has no georeference, so no place on the map. Give imagery that has.")
+    return sorted(placed, key=lambda delivery: delivery.date or "", reverse=True)
 
 
 class EarlierImagery:
     """All that --before names."""
 
     def __init__(self, options: Options) -> None:
-        listing = list_scenes([options.before])
-        for failure in listing.failed.values():
-            raise GeoslideError(failure)
-        self.deliveries = []
-        for product in listing.products:
-            try:
-                try:
-                    delivery = open_delivery(product, ReadOptions())
-                except GeoslideError:  # dates are compared by their structure, so the order of the bands is no matter
-                    delivery = open_delivery(product, ReadOptions(bands=options.bands or (1, 2, 3), crs=options.crs))
-            except NotImagery:
-                if product.path not in listing.searched:
-                    raise
-                continue
-            self.deliveries += [delivery] if delivery.crs or delivery.local_crs else []
-        if not self.deliveries:
-            raise GeoslideError(
-                f"{options.before} has no georeference, so it cannot be compared. Give imagery that has."
-            )
-        self.deliveries.sort(key=lambda delivery: delivery.date or "", reverse=True)
+        self.deliveries = open_imagery(options.before, options, any_order=True)
         self.places = shapely.STRtree([place_of(delivery) for delivery in self.deliveries])
 
     def under(self, scene: Scene) -> tuple[Scene, ...]:
@@ -56,12 +63,12 @@ class EarlierImagery:
                 and bool(delivery.crs) == bool(later.crs)
                 and not is_later
             ):
-                scenes.append(at_resolution(delivery, scene))
+                scenes.append(at_resolution(delivery, scene.resolution))
         return tuple(scenes)
 
 
-def at_resolution(delivery: Delivery, scene: Scene) -> Scene:
-    return plan_scene(delivery, min(1, (delivery.pixel_m or 1) / (scene.resolution or 1)))
+def at_resolution(delivery: Delivery, metres: float | None) -> Scene:
+    return plan_scene(delivery, min(1, (delivery.pixel_m or 1) / (metres or 1)))
 
 
 def place_of(delivery: Delivery) -> shapely.Geometry:
@@ -69,13 +76,13 @@ def place_of(delivery: Delivery) -> shapely.Geometry:
     return bounding_region(frame, delivery.crs, geodesy.WGS84) if delivery.crs else frame
 
 
-def read_earlier(readers: Sequence[Reader], scene: Scene, window: Window) -> Pixels:
+def read_earlier(readers: Sequence[Reader], scene: Footprint, window: Window) -> Pixels:
     """A window of `scene`'s grid, from the first reader that has clear ground at each pixel."""
     pixels = blank(window)
     corners = np.array([(0, 0), (window.width, 0), (0, window.height), (window.width, window.height)], float)
     for reader in readers:
         points = shapely.points(corners + window[:2])
-        points = geodesy.placed(points, scene.grid.transform)
+        points = geodesy.placed(points, scene.transform)
         if scene.crs and reader.scene.crs:
             points = geodesy.reprojected(points, scene.crs, reader.scene.crs, near=np.full(4, reader.grid.transform.c))
         there = shapely.get_coordinates(geodesy.placed(points, ~reader.grid.transform))

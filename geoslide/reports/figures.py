@@ -1,24 +1,18 @@
-"""The report's map, frequency-area plot and image chips."""
+"""A survey's map of scenes, and the report's plots."""
 
 import math
-from collections.abc import Sequence
 
 import geopandas as gpd
 import numpy as np
-import shapely
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from geoslide.geometry import geodesy
 from geoslide.geometry.shapes import rings
-from geoslide.geometry.tiling import Window
-from geoslide.rasters import Reader, Scene
-from geoslide.rasters.placing import onto_scene
-from geoslide.reports.preview import GRADES, colours, picture
+from geoslide.inventory.kml import GRADES, colours
 
 MOST_POINTS = 100_000
-LARGEST_CHIP = 2048
 STATUS_COLOURS = {"done": "#00a078", "failed": "#c80000", "cloud": "#8c78dc"}
 
 
@@ -65,7 +59,7 @@ def frequency_area_figure(areas: np.ndarray) -> Figure | None:
         return None
     edges = np.geomspace(areas.min(), areas.max(), min(30, 2 + math.isqrt(len(areas))))
     density = np.histogram(areas, edges, density=True)[0]
-    figure = Figure((7, 4.5), layout="constrained")
+    figure = Figure((7, 3.2), layout="constrained")
     axes = figure.subplots()
     axes.loglog(np.sqrt(edges[1:] * edges[:-1])[density > 0], density[density > 0], "o")
     axes.set(xlabel="Landslide area (m²)", ylabel="Probability density (m⁻²)")
@@ -73,24 +67,16 @@ def frequency_area_figure(areas: np.ndarray) -> Figure | None:
     return figure
 
 
-def chip_figures(landslides: gpd.GeoDataFrame, scene: Scene) -> Sequence[Figure]:
-    """Each landslide in its surroundings."""
-    figures = []
-    with Reader(scene) as reader:
-        for shape, colour in zip(
-            onto_scene(landslides.geometry, scene.footprint), colours(landslides["confidence"].to_numpy())
-        ):
-            x0, y0, x1, y1 = shape.bounds
-            figure = Figure((2, 2))
-            x = round((x0 + x1) / 2)
-            y = round((y0 + y1) / 2)
-            half = round(0.75 * max(x1 - x0, y1 - y0, 64))
-            window = Window(x, y, x, y).grown(min(half, LARGEST_CHIP // 2))
-            axes = figure.add_axes((0, 0, 1, 1))
-            axes.imshow(picture(reader.read(window)), extent=(window.x0, window.x1, window.y1, window.y0))
-            axes.add_collection(
-                LineCollection(rings(np.array([shapely.buffer(shape, 0)]))[0], colors=colour), autolim=False
-            )
-            axes.set_axis_off()
-            figures.append(figure)
-    return figures
+def terrain_figure(slopes: np.ndarray, aspects: np.ndarray) -> Figure | None:
+    if np.isnan(slopes).all():
+        return None
+    figure = Figure((7, 2.9), layout="constrained")
+    left = figure.add_subplot(1, 2, 1, xlabel="Mean slope (°)", ylabel="Landslides")
+    left.hist(slopes[np.isfinite(slopes)], range(0, max(50, int(np.nanmax(slopes)) + 6), 5), edgecolor="white")
+    right = figure.add_subplot(1, 2, 2, projection="polar", theta_offset=np.pi / 2, theta_direction=-1)
+    sectors = np.rint(aspects[np.isfinite(aspects)] / 45).astype(int) % 8
+    directions = np.radians(np.arange(0, 360, 45))
+    right.bar(directions, np.bincount(sectors, minlength=8), np.radians(42))
+    right.set_xticks(directions, ["N", "NE", "E", "SE", "S", "SW", "W", "NW"])
+    right.tick_params(axis="y", labelsize=7)
+    return figure

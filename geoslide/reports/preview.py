@@ -18,6 +18,7 @@ from geoslide.common.process import core_count
 from geoslide.geometry import geodesy
 from geoslide.geometry.shapes import rings
 from geoslide.geometry.tiling import Window
+from geoslide.inventory.kml import GRADES, colours
 from geoslide.rasters import Pixels, Reader, Scene, plan_scene
 from geoslide.rasters.earlier import at_resolution, read_earlier
 
@@ -26,12 +27,6 @@ DPI = 100
 LEGEND = 70  # pixels below the picture
 NO_DATA = 200  # grey
 CLOUD = (196, 184, 240)  # lilac
-GRADES = {"Under 0.4": "#00e5ff", "0.4 to 0.6": "#ffea00", "0.6 to 0.8": "#ff9100", "0.8 and over": "#ff1744"}
-
-
-def colours(confidence: np.ndarray) -> np.ndarray:
-    """As in the QGIS style."""
-    return np.array(list(GRADES.values()))[np.digitize(confidence, (0.4, 0.6, 0.8))]
 
 
 def picture(pixels: Pixels) -> np.ndarray:
@@ -56,11 +51,11 @@ def draw_preview(
     corners = (*to_small @ shown[:2], *to_small @ shown[2:])
     window = Window(*map(round, corners)).within(small.grid.window)
     with ExitStack() as stack:
-        scenes = [small, *(at_resolution(each.delivery, small) for each in earlier)]
+        scenes = [small, *(at_resolution(each.delivery, small.resolution) for each in earlier)]
         reader, *earlier_readers = (stack.enter_context(Reader(each, core_count())) for each in scenes)
         image = picture(reader.read(window))
         panels = (
-            {"Before": picture(read_earlier(earlier_readers, small, window)), "After": image}
+            {"Before": picture(read_earlier(earlier_readers, small.footprint, window)), "After": image}
             if earlier
             else {"": image}
         )

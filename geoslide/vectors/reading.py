@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 Layer: TypeAlias = PathLike | gpd.GeoDataFrame | gpd.GeoSeries
 
 
-def read_layer(source: Layer, prefer: str = "landslides") -> gpd.GeoDataFrame:
+def read_layer(source: Layer, prefer: str = "landslides", fill_loops: bool = True) -> gpd.GeoDataFrame:
     """Flat, valid geometries, indexed by their row."""
     if isinstance(source, gpd.GeoSeries):
         source = gpd.GeoDataFrame(geometry=source)
@@ -33,7 +33,9 @@ def read_layer(source: Layer, prefer: str = "landslides") -> gpd.GeoDataFrame:
         rows = ", ".join(map(str, np.flatnonzero(blank)[:10] + 1))
         log.warning("Leaving out %d features of %s that have no geometry: rows %s.", blank.sum(), label(source), rows)
     frame = frame[~blank]
-    shapes = with_loops_filled(shapely.force_2d(frame.geometry.to_numpy()))
+    shapes = shapely.force_2d(frame.geometry.to_numpy())
+    if fill_loops:
+        shapes = with_loops_filled(shapes)
     broken = ~shapely.is_valid(shapes)
     shapes[broken] = shapely.make_valid(shapes[broken], method="structure")
     in_degrees = frame.crs is not None and frame.crs.is_geographic

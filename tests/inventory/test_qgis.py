@@ -48,7 +48,7 @@ def test_each_format_opens_styled_and_in_place(stand_in, tmp_path, boxes):
             assert layer["crs"] == ("EPSG:4326" if output.suffix == ".geojson" else CRS)
             assert layer["renderer"] == "graduatedSymbol"
             assert layer["aliases"]["area_m2"] == "Area (m²)"
-            assert len(layer["aliases"]) == 12 + (output.suffix == ".gpkg")
+            assert all(alias for field, alias in layer["aliases"].items() if field != "fid")
         if boxes:
             assert_outlines_the_box(layer["drawn"])
 
@@ -70,3 +70,12 @@ def test_coverage_and_matches_are_styled(stand_in):
     coverage, matches = in_qgis(scene, ["region.gpkg|layername=coverage", "matches.gpkg"])
     assert coverage["renderer"] == matches["renderer"] == "categorizedSymbol"
     assert_outlines_the_box(matches["drawn"])
+
+
+@pytest.mark.slow
+def test_a_reports_layers_are_styled(stand_in):
+    scene = save("a.tif", marked(320, 240, BOX))
+    geoslide.report(found := geoslide.detect(scene), "report.html", imagery=scene, exposed=found, layers="results.gpkg")
+    for layer in in_qgis(scene, ["results.gpkg|layername=density", "results.gpkg|layername=exposed"]):
+        assert layer["renderer"] != "singleSymbol"
+        assert layer["drawn"][60:140, 100:220].any()

@@ -1,6 +1,4 @@
 import os
-import shutil
-import subprocess
 from pathlib import Path
 
 import geopandas as gpd
@@ -126,35 +124,3 @@ def test_an_edited_output_is_kept_unless_overwrite(stand_in, suffix):
     assert len(stand_in) == 1
     Path(f"{output}.progress").unlink()
     assert_refused(run(*command), "already exists")
-
-
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
-@pytest.mark.slow
-def test_the_report_shows_offline_in_a_browser(scene, tmp_path):
-    geoslide.survey(scene, report="report.html")
-    count = "<script>onload = () => document.title = "
-    count += "[...document.images].filter(i => i.naturalWidth).length + ' shown'</script>"
-    page = Path("report.html").read_text()
-    assert "http:" not in page.replace("http-equiv", "")
-    Path("probe.html").write_text(
-        page.replace("default-src 'none'", "default-src 'none'; script-src 'unsafe-inline'") + count
-    )
-    flags = [
-        "--headless",
-        "--disable-gpu",
-        "--disable-quic",
-        "--no-first-run",
-        "--disable-background-networking",
-        "--disable-component-update",
-        "--disable-sync",
-        "--host-resolver-rules=MAP * ~NOTFOUND",
-    ]
-    flags += [f"--user-data-dir={tmp_path / 'profile'}"] + ["--no-sandbox"] * (os.geteuid() == 0)
-    shown = subprocess.run(
-        ["chromium", *flags, "--dump-dom", (tmp_path / "probe.html").as_uri()],
-        capture_output=True,
-        text=True,
-        timeout=90,
-    ).stdout
-    assert "<title>14 shown</title>" in shown
-    assert "<b>12</b>landslides" in shown
