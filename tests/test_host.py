@@ -57,7 +57,7 @@ def test_telemetry_is_off_for_the_tests_too():
 @pytest.mark.parametrize("name", ["detect", "survey", "evaluate", "train"])
 def test_each_option_is_a_typed_keyword(name):
     parameters = inspect.signature(getattr(geoslide, name)).parameters
-    assert {option.name for option in cli.commands[name].params} - {"as_json"} == set(parameters) - {"progress"}
+    assert {option.name for option in cli.commands[name].params} - {"as_json"} == set(parameters)
     assert all(each.annotation is not each.empty and each.kind != each.VAR_KEYWORD for each in parameters.values())
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from geoslide import __version__
-from geoslide.cli import detect, evaluate, export, info, models, report, survey, train
+from geoslide.cli import detect, evaluate, export, info, models, plugin, report, survey, train
 from geoslide.common.addresses import printable
 from geoslide.common.errors import GeoslideError, UsageError
 
@@ -48,7 +48,7 @@ def cli() -> None:
     """Map landslides in satellite and drone imagery."""
 
 
-for module in (detect, survey, report, evaluate, train, export, info, models):
+for module in (detect, survey, report, evaluate, train, export, info, models, plugin):
     cli.add_command(module.command)
 
 

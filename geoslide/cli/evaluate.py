@@ -32,7 +32,9 @@ def command(source: str, as_json: bool, **options: Any) -> None:
     """
     with shared.working():
         scores = geoslide.evaluate(source, **options)
-    if as_json:
+    if options["progress"]:
+        click.echo("\n".join(in_words(scores)), err=True)
+    if as_json or options["progress"]:
         click.echo(json.dumps(scores))
         return
     click.echo("\n".join(in_words(scores)) + "\n")

@@ -26,7 +26,8 @@ from geoslide.common.words import counted
 @click.option("--crs", metavar="EPSG:…", help="The imagery's CRS, if it has none.")
 @shared.overwrite
 @shared.quiet
-def command(inventory: str, output: str, quiet: bool, **options: Any) -> None:
+@shared.for_program
+def command(inventory: str, output: str, quiet: bool, progress: object, **options: Any) -> None:
     """Make a report of any inventory: its density, what was hit, and a map.
 
     \b

@@ -39,6 +39,18 @@ def silence(ctx: click.Context, param: click.Parameter, quiet: bool) -> bool:
     return quiet
 
 
+def print_progress(status: str, share: float) -> None:
+    click.echo(f"Progress: {share:.4f} {status}", err=True)
+
+
+# For the QGIS plugin: progress comes as lines, and results as JSON.
+for_program = click.option(
+    "--for-program",
+    "progress",
+    is_flag=True,
+    hidden=True,
+    callback=lambda ctx, param, on: print_progress if on else None,
+)
 quiet = click.option("-q", "--quiet", is_flag=True, callback=silence, help="Print only warnings and errors.")
 overwrite = click.option("--overwrite", is_flag=True, help="Replace outputs that exist.")
 device = click.option("--device", default="auto", metavar="auto|cpu|cuda[:N]", help="auto takes a GPU where one works.")
@@ -74,6 +86,7 @@ detecting = together(
     click.option("--precision", type=click.Choice(PRECISIONS), default="auto", help="auto: fp16 on a GPU, else int8."),
     overwrite,
     quiet,
+    for_program,
 )
 
 

@@ -29,6 +29,7 @@ from geoslide.training.recipes import ARCHITECTURES, ATTENTION_PLACES, ATTENTION
 @shared.device
 @shared.overwrite
 @shared.quiet
+@shared.for_program
 def command(datasets: tuple[str, ...], output: str, **options: Any) -> None:
     """Fine-tune a model on your own inventory, or train one anew. Run it again to carry on.
 

@@ -1,11 +1,15 @@
 <!DOCTYPE qgis PUBLIC 'http://mrcc.com/qgis.dtd' 'SYSTEM'>
 <qgis version="3.22.0" styleCategories="Symbology|Fields">
-  <renderer-v2 type="graduatedSymbol" attr="confidence" graduatedMethod="GraduatedColor">
+  <!-- A verdict of the review outranks the confidence. A layer may lack either field. -->
+  <renderer-v2 type="graduatedSymbol" graduatedMethod="GraduatedColor"
+    attr="CASE WHEN attribute('review') ILIKE 'kept' THEN 2 WHEN attribute('review') ILIKE 'rejected' THEN 3 ELSE coalesce(attribute('confidence'), 1) END">
     <ranges>
       <range lower="0" upper="0.4" label="Under 0.4" symbol="0" render="true"/>
       <range lower="0.4" upper="0.6" label="0.4 to 0.6" symbol="1" render="true"/>
       <range lower="0.6" upper="0.8" label="0.6 to 0.8" symbol="2" render="true"/>
       <range lower="0.8" upper="1" label="0.8 and over" symbol="3" render="true"/>
+      <range lower="1.5" upper="2.5" label="Kept" symbol="4" render="true"/>
+      <range lower="2.5" upper="3.5" label="Rejected" symbol="5" render="true"/>
     </ranges>
     <symbols>
       <symbol name="0" type="fill" alpha="1">
@@ -52,6 +56,29 @@
           </Option>
         </layer>
       </symbol>
+      <symbol name="4" type="fill" alpha="1">
+        <layer class="SimpleFill" enabled="1">
+          <Option type="Map">
+            <Option name="style" type="QString" value="no"/>
+            <Option name="color" type="QString" value="0,0,0,0"/>
+            <Option name="outline_color" type="QString" value="0,230,118,255"/>
+            <Option name="outline_width" type="QString" value="0.5"/>
+            <Option name="outline_width_unit" type="QString" value="MM"/>
+          </Option>
+        </layer>
+      </symbol>
+      <symbol name="5" type="fill" alpha="1">
+        <layer class="SimpleFill" enabled="1">
+          <Option type="Map">
+            <Option name="style" type="QString" value="no"/>
+            <Option name="color" type="QString" value="0,0,0,0"/>
+            <Option name="outline_color" type="QString" value="190,190,190,255"/>
+            <Option name="outline_style" type="QString" value="dot"/>
+            <Option name="outline_width" type="QString" value="0.5"/>
+            <Option name="outline_width_unit" type="QString" value="MM"/>
+          </Option>
+        </layer>
+      </symbol>
     </symbols>
   </renderer-v2>
   <aliases>
@@ -74,7 +101,7 @@
     <alias field="top_m" name="Top (m)"/>
     <alias field="toe_m" name="Toe (m)"/>
   </aliases>
-  <!-- A landslide that the user draws needs a confidence, or the grading would hide it. -->
+  <!-- The user is sure of a landslide that they draw. -->
   <defaults>
     <default field="confidence" expression="1" applyOnUpdate="0"/>
   </defaults>
