@@ -33,7 +33,8 @@ def run(scenes, peers):
                 row(" ".join(map(str, (name, *flags))), rate, "" if "--export" in flags else seconds, memory)
         for label, options in (
             ("geoslide", {"resolution": "native"}),
-            ("geoslide, fp32", {"resolution": "native", "precision": "fp32"}),
+            ("geoslide, yolox-pro-s", {"resolution": "native", "model": "yolox-pro-s"}),
+            ("geoslide, yolox-pro-nano", {"resolution": "native", "model": "yolox-pro-nano"}),
             ("geoslide at its default 1.5 m", {}),
         ):
             seconds, found = warm("detect", scene, output=output, overwrite=True, **options)
@@ -49,8 +50,4 @@ def run(scenes, peers):
     row("Mibei's size, geoslide", *command("detect", scenes.mibei(), "-o", output, "--overwrite", runs=3)[:2])
     for name in ("sahi", "supervision") if peers else ():
         row(f"Mibei's size, {name}", *peer(scenes.mibei(), name)[1:])
-    for times, large in ((10, 11200), (30, 19400)):
-        row(
-            f"{times} times the 3540 px scene",
-            *command("detect", scenes.mirrored(large), "-o", output, "--overwrite", "--resolution", "native")[:2],
-        )
+    row("Ten times the 3540 px scene", *command("detect", scenes.mirrored(11200), "-o", output, "--overwrite")[:2])

@@ -43,7 +43,7 @@ def network(path, **options):
         mock.patch("geoslide.engine.detector.Detector.detections", return_value=Detections()),
     ):
         geoslide.detect(path, **options)
-    session = Session(load_model(options.get("model", "default")))
+    session = Session(load_model(options["model"]))
     blanks = [np.zeros(shape, np.uint8) for shape in shapes]
     tiles = [blank for blank, count in zip(blanks, shapes.values()) for _ in range(count)]
     with ThreadPoolExecutor(2) as pool:  # as the pipeline runs them
@@ -68,8 +68,16 @@ def run(scenes, side=11200):
         ("Mostly empty", scenes.mirrored(side, source="jiuzhaigou"), "gpkg", {}),
         ("No landslides", scenes.mirrored(side, source="namie_no_landslides"), "gpkg", {}),
     ]
-    heading(f"Kinds of job: {side} px square at 1 m", "", "Command, s", "Decoding + network, s", "Ratio", "Peak GB")
-    for name, path, suffix, options in jobs:
+    heading(
+        f"Kinds of job: {side} px square at 1 m, with yolox-pro-s",
+        "",
+        "Command, s",
+        "Decoding + network, s",
+        "Ratio",
+        "Peak GB",
+    )
+    for name, path, suffix, own in jobs:
+        options = {"model": "yolox-pro-s"} | own
         flags = [word for key, value in options.items() for word in (f"--{key}", value)]
         seconds, memory, _ = command("detect", path, "-o", scenes.work / f"out.{suffix}", "--overwrite", *flags)
         floor = decoding(path) + network(path, **{key: value for key, value in options.items() if key != "preview"})

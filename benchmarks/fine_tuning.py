@@ -1,4 +1,4 @@
-"""Fine-tunes nano on the west half of Atsuma and scores the east half: fine_tuning.py DATA WORK [MINUTES]"""
+"""Fine-tunes a model on the west half of Atsuma and scores the east half: fine_tuning.py DATA WORK MODEL MINUTES"""
 
 import sys
 from pathlib import Path
@@ -19,9 +19,8 @@ if __name__ == "__main__":
             gpd.GeoSeries([shapely.box(a, bottom, b, top)], crs=raster.crs)
             for a, b in ((left, middle), (middle, right))
         )
-    geoslide.train(
-        scene, model, from_="yolox-pro-nano", aoi=west, minutes=float((sys.argv[3:] or [10])[0]), overwrite=True
-    )
-    for name in ("yolox-pro-nano", model):
+    start = sys.argv[3]
+    geoslide.train(scene, model, from_=start, aoi=west, minutes=float(sys.argv[4]), overwrite=True)
+    for name in (start, model):
         scores = geoslide.evaluate(scene, model=name, aoi=east)
-        print(name, {key: scores[key] for key in ("AP50", "F1", "F1_at_threshold", "threshold", "outline_IoU")})
+        print(name, {key: scores[key] for key in ("AP50", "F1_at_threshold", "area_F1", "threshold")})

@@ -22,7 +22,7 @@ if __name__ == "__main__":
         "--sources", nargs="+", default=["jiuzhaigou", "hr-gldd", "sichuan", "cas-hokkaido,hokkaido-3m"]
     )
     arguments = parser.parse_args()
-    datasets = [arguments.data / "landslides" / name for name in ("train.json", "negatives.json")]
+    datasets = [arguments.data / "landslides" / name for name in ("train.json", "more.json", "negatives.json")]
 
     def trained(left_out, arch, recipe, teacher=None):
         path = arguments.work / f"{left_out.replace(',', '+')}-{arch}-{recipe}.onnx"

@@ -57,6 +57,7 @@ def feeding(path, crowded):
     """With a network that costs nothing: it answers with one real tile's result, or with no landslide."""
     real = Session.run
     answers = {}
+    options = {"resolution": "native", "model": "yolox-pro-s"}
 
     def free(self, tiles, threshold):
         if tiles[0].shape not in answers:
@@ -65,8 +66,7 @@ def feeding(path, crowded):
 
     with mock.patch.object(Session, "run", free):
         return min(
-            timed(geoslide.detect, path, path.with_name("out.gpkg"), resolution="native", overwrite=True)
-            for _ in range(2)
+            timed(geoslide.detect, path, path.with_name("out.gpkg"), overwrite=True, **options) for _ in range(2)
         )
 
 
@@ -89,7 +89,7 @@ def run(scenes):
         findings = list(made_findings(boxes, tiling.tiles(side, side), rng))
         row(
             f"Merging {sum(len(finding.detections) for finding in findings):,} detections",
-            f"{timed(merge_tiles, findings, side, side):.2f} s",
+            f"{timed(merge_tiles, findings, tiling.Window(0, 0, side, side)):.2f} s",
         )
         truth, found = (
             gpd.GeoDataFrame({"confidence": rng.random(count)}, geometry=box.polygons(boxes + 4e5 + shift), crs=32648)

@@ -14,6 +14,7 @@ import numpy as np
 import rasterio
 import shapely
 
+from geoslide.common.options import Options
 from geoslide.engine.detector import Detector
 from geoslide.geometry import boxes as box
 from geoslide.geometry import geodesy
@@ -27,7 +28,7 @@ sys.path.insert(0, str(data.parent / "tools"))
 from score import score  # noqa: E402
 
 model = load_model("default")
-detector = Detector(model, Session(model), 0.05)
+detector = Detector(model, Session(model), Options(confidence=0.05))
 
 
 def detect(image, side):

@@ -43,7 +43,8 @@ def fill(folder, output):
             ).close()
             found = finding.detections.boxes - (x, y, x, y)
             (local,) = made_findings(found, [Window(0, 0, SIDE, SIDE)], rng)
-            record.add(Job.plan(open_scene(path, options), model, options).key, str(path), [local])
+            job = Job.plan(open_scene(path, options, model.card.scale), model, options)
+            record.add(job.key, job.entry.scene, [local])
             count += len(local.detections)
     print(count)
 
@@ -55,7 +56,7 @@ def run(scenes):
     def survey(*arguments):
         for path in scenes.work.glob("region.gpkg*"):
             path.unlink()
-        return command("survey", *arguments, "-o", output, "--resolution", "native")[:2]
+        return command("survey", *arguments, "-o", output, "--resolution", "native", "--model", "yolox-pro-s")[:2]
 
     for name, pixels, arguments in (
         ("One scene of 16,384 px", 16384**2, [scenes.mirrored(16384)]),

@@ -55,7 +55,7 @@ def stand_in(monkeypatch):
             boxes = np.hstack((stats[1:, :2], stats[1:, :2] + stats[1:, 2:4])).astype(np.float32)
             scores = np.array([tile[..., 0][labels == k].max() / 256 for k in range(1, count)], np.float32)
             share = cv2.resize(red.astype(np.float32), None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA)
-            results.append(Candidates(boxes, scores, np.zeros(count - 1, int), 8 * share - 4 + HIGHEST_EDGE))
+            results.append(Candidates(boxes, scores, np.zeros(count - 1, int), 16 * share - 8 + HIGHEST_EDGE))
         return results
 
     monkeypatch.setattr(Session, "run", run)

@@ -16,10 +16,14 @@ JIUZHAIGOU = DATA / "scenes/jiuzhaigou.tif"
 needs_data = pytest.mark.skipif(not DATA.exists(), reason="needs the shared imagery")
 
 
-def independent_scores(path):
+def scorer():
     spec = importlib.util.spec_from_file_location("score", SHARED / "tools/score.py")
     spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
-    return module.score_files(JIUZHAIGOU.with_suffix(".geojson"), path)
+    return module
+
+
+def independent_scores(path):
+    return scorer().score_files(JIUZHAIGOU.with_suffix(".geojson"), path)
 
 
 def ap50(path):

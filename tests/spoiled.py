@@ -1,5 +1,7 @@
 """The Jiuzhaigou scene as it might have been delivered, and how many of its hits each copy keeps."""
 
+from functools import cache
+
 import cv2
 import geopandas as gpd
 import numpy as np
@@ -38,7 +40,12 @@ def spoiled(rgb, kind):
     return pixels, np.zeros(rgb.shape[:2], np.float32)
 
 
-def hits_kept(kind, folder, **options):
+@cache
+def found_on_the_scene():
+    return geoslide.detect(JIUZHAIGOU)
+
+
+def hits_kept(kind, folder):
     """Among the landslides that are not covered: the hits on the copy, and those on the scene itself."""
     with rasterio.open(JIUZHAIGOU) as scene:
         rgb = scene.read().transpose(1, 2, 0)
@@ -58,12 +65,12 @@ def hits_kept(kind, folder, **options):
 
     pixels = pixels * valid[..., None]
     if kind == "no georeference":
-        found = geoslide.detect(save(folder / "copy.tif", pixels, None, None), pixel_size=1, **options)
+        found = geoslide.detect(save(folder / "copy.tif", pixels, None, None), pixel_size=1)
         kept = hits(found, rasterio.Affine.scale(1, -1))
     else:
         copy = save(folder / "copy.tif", pixels, transform, truth.crs, mask=valid, tiled=True, alpha="unspecified")
-        kept = hits(geoslide.detect(copy, **options), ~transform)
-    return kept, hits(geoslide.detect(JIUZHAIGOU, **options), ~transform)
+        kept = hits(geoslide.detect(copy), ~transform)
+    return kept, hits(found_on_the_scene(), ~transform)
 
 
 def earlier_jiuzhaigou(path, seed=0):

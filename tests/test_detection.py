@@ -53,12 +53,19 @@ def test_the_command_writes_each_format(scene, scars, suffix, geometry):
         {"model": "lp-yolo"},
         {"model": "yolox-pro-nano"},
         {"tiling": "crosscut"},
-        {"thorough": True},
+        {"thorough": True, "model": "yolox-pro-s"},
         {"precision": "fp32"},
     ],
 )
 def test_the_library_finds_the_scars(scene, scars, options):
     assert_finds(geoslide.detect(scene, **options), scars)
+
+
+@pytest.mark.slow
+def test_the_default_model_fuses_its_views(scene, scars):
+    found = geoslide.detect(scene, thorough=True, geometry="outline")
+    truth = on_map(scars).union_all()
+    assert found.intersection(truth).area.sum() > 0.8 * max(truth.area, found.area.sum())
 
 
 def test_the_same_input_gives_the_same_file(scene):
@@ -213,7 +220,7 @@ def test_info_and_models():
     )
     shown = run("info", path).stdout
     assert all(words in shown for words in ("3,2,1", "becomes 0 to 255", "0.7502 m", "320 x 240", "1, of 1920"))
-    assert "yolox-pro-s (default)" in run("models").stdout
+    assert "yolox-pro-dino (default)" in run("models").stdout
 
 
 def test_help_loads_no_heavy_library():

@@ -69,7 +69,7 @@ def test_any_mask_and_boxes_give_valid_outlines_that_never_overlap(seed):
     assert box.contains(found.boxes, shapely.bounds(shapes)).all()
 
 
-def test_boxes_with_no_ground_show_only_under_a_confidence_of_a_tenth(stand_in, monkeypatch):
+def test_boxes_with_no_ground_show_only_at_a_confidence_too_low_for_an_inventory(stand_in, monkeypatch):
     real = Session.run
 
     def with_a_stray_box(self, tiles, threshold):
@@ -79,7 +79,7 @@ def test_boxes_with_no_ground_show_only_under_a_confidence_of_a_tenth(stand_in, 
 
     monkeypatch.setattr(Session, "run", with_a_stray_box)
     scene = save("a.tif", marked(200, 200, (20, 20, 60, 60)))
-    assert len(geoslide.detect(scene, confidence=0.1)) == 1
+    assert len(geoslide.detect(scene, confidence=0.05)) == 1
     assert geoslide.detect(scene, confidence=0.02)["area_m2"].isna().tolist() == [False, True]
 
 

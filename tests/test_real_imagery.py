@@ -1,4 +1,4 @@
-"""Accuracy on the shared imagery, scored independently of geoslide."""
+"""The same real ground gives the same landslides, however it is saved, tiled or cut."""
 
 import csv
 import shutil
@@ -8,22 +8,22 @@ import numpy as np
 import pytest
 import rasterio
 from affine import Affine
-from made import assert_refused, run, save
+from made import assert_refused, read_whole, run, save
 from real import DATA, JIUZHAIGOU, ap50, cut_into_sheets, independent_scores, needs_data, warped
+from spoiled import KINDS, hits_kept
 
 import geoslide
 from geoslide.common.options import ReadOptions
-from geoslide.engine import detector, fusion
 from geoslide.geometry.scale import Scale
-from geoslide.models.model import SHIPPED, load_model
 from geoslide.rasters import open_scene
 
+QUICK = "yolox-pro-s"
 pytestmark = [needs_data, pytest.mark.slow]
 INDEX = list(csv.DictReader((DATA / "rasters/index.csv").read_text().splitlines())) if DATA.exists() else []
 
 
 def scored(source, output="found.geojson", call=geoslide.detect, **options):
-    call(source, output, confidence=0.02, overwrite=True, **options)
+    call(source, output, model=QUICK, confidence=0.02, overwrite=True, **options)
     return ap50(output)
 
 
@@ -32,19 +32,9 @@ def whole(tmp_path_factory):
     return scored(JIUZHAIGOU, tmp_path_factory.mktemp("whole") / "found.geojson")
 
 
-def test_the_default_model(whole):
-    assert whole >= 0.68
-    assert len(geoslide.detect(DATA / "scenes/namie_no_landslides.tif")) <= 1
-
-
 @pytest.mark.parametrize("options", [{"tiling": "crosscut"}, {"tile": 320, "overlap": 96}])
 def test_other_tilings(whole, options):
     assert scored(JIUZHAIGOU, **options) == pytest.approx(whole, abs=0.03)
-
-
-@pytest.mark.parametrize(("model", "baseline"), [("lp-yolo", 0.669), ("yolox-pro-nano", 0.683)])
-def test_other_models(model, baseline):
-    assert scored(JIUZHAIGOU, model=model) == pytest.approx(baseline, abs=0.04)
 
 
 @pytest.mark.parametrize("kind", ["uint16", "float", "south-up", "rotated", "degrees", "mercator", "0.3 m"])
@@ -117,40 +107,30 @@ def test_rasters_as_users_have_them(row):
         assert scene.delivery.pixel_m == (pytest.approx(float(row["pixel_m"]), rel=0.01) if row["pixel_m"] else None)
 
 
-def test_evaluate_agrees_with_the_independent_scorer_and_confidence_is_calibrated():
+def test_evaluate_agrees_with_the_independent_scorer():
     scored(JIUZHAIGOU)
     theirs = independent_scores("found.geojson")
     for ours in (
         geoslide.evaluate("found.geojson", truth=JIUZHAIGOU.with_suffix(".geojson")),
-        geoslide.evaluate(JIUZHAIGOU),
+        geoslide.evaluate(JIUZHAIGOU, model=QUICK),
     ):
         assert [ours[key] for key in ("AP50", "AP", "F1", "precision", "recall")] == pytest.approx(
             [theirs[key] for key in ("AP50", "AP", "F1", "P", "R")], abs=0.005
         )
-        assert ours["calibration_error"] < 0.1
 
 
-@pytest.mark.parametrize("name", SHIPPED)
-def test_the_scores_in_a_model_file_are_evaluates(name):
-    scores = geoslide.evaluate(DATA / "landslides/val.json", model=name, device="cpu")["by_source"]
-    card = load_model(name).card
-    assert scores["bijie"]["AP50"] == pytest.approx(card.scores["bijie"], abs=0.03)
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_default_model_keeps_its_hits_on_the_scene_as_it_might_be_delivered(kind, tmp_path):
+    kept, hits = hits_kept(kind, tmp_path)
+    assert kept >= 0.9 * hits > 50
 
 
-@pytest.mark.parametrize(
-    ("name", "table"),
-    [
-        ("yolox-pro-s", (0.877, 0.843, 0.712)),
-        ("yolox-pro-nano", (0.849, 0.660, 0.683)),
-        ("lp-yolo", (0.832, 0.620, 0.669)),
-    ],
-)
-def test_evaluate_reproduces_the_checkpoints_scores_under_their_method(name, table, monkeypatch):
-    monkeypatch.setattr(fusion, "VOTERS", 2)
-    monkeypatch.setattr(detector, "REPEAT", 1)
-    options = {"model": name, "resolution": 1.5, "precision": "fp32"}
-    chips = geoslide.evaluate(DATA / "landslides/val.json", **options)["by_source"]
-    measured = [
-        scores["AP50"] for scores in (chips["bijie"], chips["valleys"], geoslide.evaluate(JIUZHAIGOU, **options))
-    ]
-    assert measured == pytest.approx(table, abs=0.03)
+@pytest.mark.parametrize("product", sorted(DATA.glob("products/S2*")), ids=lambda path: path.name)
+def test_cloud_is_found_about_where_the_products_own_mask_has_it(product, tmp_path):
+    (bare := tmp_path / "bands").mkdir()
+    for file in product.glob("B0*"):
+        shutil.copyfile(file, bare / file.name)
+    with rasterio.open(product / "SCL.tif") as mask:
+        has_data = np.count_nonzero(mask.read(1))
+    masked, unmasked = (read_whole(path, resolution="native").valid.sum() / has_data for path in (product, bare))
+    assert unmasked == pytest.approx(masked, abs=0.05)

@@ -25,7 +25,7 @@ from geoslide.rasters import Pixels
 MULTIPLE = 32  # of a tile's sides, as the networks halve them five times
 LEAST_DATA = 0.4  # the share of a box that must hold data, or it is the edge of the data that was seen
 NO_DATA_LOGIT = -2.0  # at most; it is below any landslide's edge
-GROUNDLESS = 0.1  # a box with no ground of its own is no landslide. It stays under this confidence, for AP's sake
+GROUNDLESS = 0.04  # a box with no ground of its own is no landslide. It stays under this confidence, for AP's sake
 
 
 class Detector:

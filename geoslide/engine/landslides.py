@@ -16,12 +16,12 @@ from geoslide.models.session import Candidates
 
 # On unfamiliar ground the mask still ranks well, but its logits shrink. So a landslide's edge lies a fixed depth below
 # the highest logit nearby, between two levels.
-DEPTH = 3.0
-LOWEST_EDGE = -0.7
+DEPTH = 3.5
+LOWEST_EDGE = -1.0
 HIGHEST_EDGE = 0.5
 NEARBY = 11  # cells a side
 DIVIDES = 0.2  # score from which a box has a say in how the ground divides
-UNBOXED = 0.4  # score of ground that the mask is certain of, and that no box vouches for
+UNBOXED = 0.55  # score of ground that the mask is certain of, and that no box vouches for
 
 
 def whole_landslides(found: Candidates, floor: float, place: Window) -> tuple[Detections, np.ndarray]:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     import onnx
 
 FORMAT = 2
-SHIPPED = ("yolox-pro-s", "yolox-pro-nano", "lp-yolo")  # the default comes first
+SHIPPED = ("yolox-pro-dino", "yolox-pro-s", "yolox-pro-nano", "lp-yolo")  # the default comes first
 OUTLINE_STRIDE = 4
 LOGIT_STEP = 1 / 12  # of the outline's logits, which leave the device as int8
 

@@ -39,9 +39,9 @@ def key_of(name: str) -> str:
 
 
 def parameter_for(name: str, option: dict[str, Any], is_advanced: bool) -> Any:
-    """The label ends with the option, which is what geoslide's messages call it."""
+    """The label ends with the option, as geoslide's messages use that. But an output's label names its layer."""
     label = LABELS.get(name, name.replace("-", " ").capitalize())
-    parameter = of_its_kind(name, option, key_of(name), f"{label} (--{name})")
+    parameter = of_its_kind(name, option, key_of(name), label if name in OUTPUTS else f"{label} (--{name})")
     parameter.setHelp(option["help"])
     return advanced(parameter) if is_advanced else parameter
 

@@ -88,4 +88,4 @@ class Tuning:
         layer.setCustomProperty(REMEMBERED, json.dumps(plain))
         core.QgsProject.instance().addMapLayer(layer, False)
         core.QgsProject.instance().layerTreeRoot().insertLayer(0, layer)
-        self.done(f"The tuned model is {self.model}, and found {layer.featureCount():,} landslides.", True)
+        self.done(f"The tuned model, {self.model.name}, found {layer.featureCount():,} landslides.", True)

@@ -37,10 +37,11 @@ def test_onnx_agrees_with_torch(name, size):
 
 
 @needs_data
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SHIPPED)
-def test_the_checkpoints_weights_come_back_unchanged(name):
-    stored = weights_of(load_model(name))
+def test_a_checkpoints_weights_come_back_unchanged(name):
     original = load_file(SHARED / f"baseline/weights/{name}.safetensors")
+    stored = weights_of(to_model(original, Card(name), name))
     assert set(stored) == {key for key in original if "num_batches" not in key}
     assert all(torch.equal(values, original[key]) for key, values in stored.items())
 

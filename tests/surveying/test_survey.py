@@ -14,10 +14,13 @@ import geoslide
 @pytest.mark.parametrize(("overlap", "crs"), [(0, CRS), (120, CRS), (0, "EPSG:32647"), (120, "EPSG:4326")])
 @pytest.mark.parametrize("geometry", ["box", "outline"])
 def test_sheets_give_each_landslide_once(scene, scars, tmp_path, overlap, crs, geometry):
-    found = geoslide.survey(cut_into_sheets(scene, tmp_path / "sheets", 2, overlap, crs), geometry=geometry)
+    model = "yolox-pro-s"  # the default doubts one of the drawn scars
+    found = geoslide.survey(
+        cut_into_sheets(scene, tmp_path / "sheets", 2, overlap, crs), geometry=geometry, model=model
+    )
     assert_finds(found, scars)
     assert found.crs == (CRS if crs == CRS else "EPSG:4326")
-    assert found["area_m2"].sum() == pytest.approx(geoslide.detect(scene)["area_m2"].sum(), rel=0.05)
+    assert found["area_m2"].sum() == pytest.approx(geoslide.detect(scene, model=model)["area_m2"].sum(), rel=0.05)
     assert found.attrs["examined_km2"] == pytest.approx(0.96 * 0.72, rel=0.02)
 
 
