@@ -101,6 +101,7 @@ class ReviewPanel(gui.QgsDockWidget):
 
     def start(self) -> None:
         self.review = Review(self.lasting_layer(), self.least_sure.isChecked())
+        self.review.layer.committedFeaturesRemoved.connect(self.stop)  # a shapefile numbers its features again
         self.show_current()
 
     def stop(self) -> None:
