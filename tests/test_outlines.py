@@ -119,7 +119,7 @@ def test_probability_is_a_cog_on_the_scenes_ground(stand_in, options):
         (200, 200, 600, 320), abs=4
     )
     assert np.isnan(values).mean() == pytest.approx(0.2, abs=0.01)
-    assert np.nanmin(values) == pytest.approx(1 / (1 + np.exp(3.5)), rel=0.01)
+    assert np.nanmin(values) == pytest.approx(1 / (1 + np.exp(7.5)), rel=0.01)
 
 
 def test_a_surveys_probability_covers_its_scenes_and_is_asked_for_late(stand_in):

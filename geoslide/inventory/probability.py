@@ -47,7 +47,7 @@ def write_probability(path: Path, jobs: Sequence[Job], record: Record) -> None:
         "nodata": np.nan,
         "tiled": True,
         "sparse_ok": True,
-        "bigtiff": True,
+        "bigtiff": "YES",
     }
     draft = path.with_name("draft.tif")
     with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):

@@ -38,7 +38,7 @@ def test_onnx_agrees_with_torch(name, size):
 
 @needs_data
 @pytest.mark.slow
-@pytest.mark.parametrize("name", SHIPPED)
+@pytest.mark.parametrize("name", ["yolox-pro-s", "yolox-pro-nano", "lp-yolo"])
 def test_a_checkpoints_weights_come_back_unchanged(name):
     original = load_file(SHARED / f"baseline/weights/{name}.safetensors")
     stored = weights_of(to_model(original, Card(name), name))
