@@ -52,6 +52,7 @@ def run(scenes):
     def detect(scene, *flags):
         return command("detect", scene, "-o", work / "out.gpkg", "--overwrite", *flags)[:2]
 
+    detect(scenes.mirrored(sides[0]))  # the first run derives the INT8 graph
     heading("Options", "", *(f"{side} px, {unit}" for side in sides for unit in ("s", "GB")))
     options = {
         "None": lambda scene: (),

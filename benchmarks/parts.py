@@ -61,7 +61,7 @@ def feeding(path, crowded):
 
     def free(self, tiles, threshold):
         if tiles[0].shape not in answers:
-            answers[tiles[0].shape] = real(self, tiles[:1], threshold if crowded else 1)
+            answers[tiles[0].shape] = real(self, [tiles[0] if crowded else np.zeros_like(tiles[0])], threshold)
         return answers[tiles[0].shape] * len(tiles)
 
     with mock.patch.object(Session, "run", free):

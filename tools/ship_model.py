@@ -24,7 +24,7 @@ CREDITS = (
     "images, with DINOv2 (Meta, Apache-2.0). See the model card."
 )
 PIXEL_SIZES = [0.3, 10]
-# The fitted threshold, 0.3, hides half of what the default finds on the Hokkaido scene. At this one it maps that.
+# The fitted threshold, 0.3, hides a third of what the default finds on the Hokkaido scene. At this one it maps that.
 THRESHOLDS = {"yolox-pro-dino": 0.08}
 
 
