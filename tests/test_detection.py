@@ -57,6 +57,7 @@ def test_the_command_writes_each_format(scene, scars, suffix, geometry):
         {"precision": "fp32"},
     ],
 )
+@pytest.mark.slow
 def test_the_library_finds_the_scars(scene, scars, options):
     assert_finds(geoslide.detect(scene, **options), scars)
 

@@ -48,6 +48,7 @@ def seen(shapes, windows, outlines=True, seed=0):
 
 @pytest.mark.parametrize("scheme", SCHEMES)
 @pytest.mark.parametrize(("slanted", "outlines"), [(False, False), (True, True), (True, False)])
+@pytest.mark.slow
 def test_each_landslide_comes_out_once_and_whole(scheme, slanted, outlines):
     right = total = extra = 0
     for seed in range(3):

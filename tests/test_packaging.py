@@ -28,6 +28,7 @@ def test_a_wheel_runs_outside_the_checkout_with_its_models_and_no_torch(tmp_path
     )
     assert places.count(str(tmp_path / "site")) == 2
     assert len(gpd.read_file("slides.gpkg")) > 100
+    assert Path("site/geoslide/qgis_plugin/metadata.txt").exists()
 
 
 def test_the_models_stay_small():

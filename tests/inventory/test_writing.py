@@ -64,6 +64,7 @@ def test_the_preview_draws_detections_where_they_are(stand_in):
 
 
 @pytest.mark.parametrize("suffix", ["geojson", "shp", "gpkg"])
+@pytest.mark.slow
 def test_paths_that_look_like_addresses(scene, suffix):
     Path("!urgent").mkdir()
     for output in (Path(f"!urgent/slides.{suffix}"), Path(f"quake! #2; final.{suffix}")):

@@ -56,6 +56,7 @@ def test_a_scene_that_is_all_cloud_says_so(stand_in):
 @pytest.mark.parametrize("pixel", [1.5, 10])
 @pytest.mark.parametrize("share", [0.03, 0.3, 0.6])
 @pytest.mark.parametrize("scale", [1, 1e-4])
+@pytest.mark.slow
 def test_opaque_cloud_is_found_and_leaves_the_stretch_alone(pixel, share, scale):
     land = drawn(1280, 960)[0] * 12.0 + 200
     cloudy, cover = clouded(land, share, size=200)

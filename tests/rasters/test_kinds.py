@@ -78,6 +78,7 @@ KINDS = {
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.slow
 def test_each_kind_gives_the_same_landslides(kind, rgb, scars):
     assert_finds(geoslide.detect(KINDS[kind](rgb)), scars)
 

@@ -134,6 +134,7 @@ PRODUCTS = {
 
 
 @pytest.mark.parametrize("kind", PRODUCTS)
+@pytest.mark.slow
 def test_each_product_is_one_scene_with_its_date_and_mask(stand_in, colours, kind):
     make, has_mask = PRODUCTS[kind]
     path = make(colours)

@@ -13,6 +13,7 @@ import geoslide
 
 @pytest.mark.parametrize(("overlap", "crs"), [(0, CRS), (120, CRS), (0, "EPSG:32647"), (120, "EPSG:4326")])
 @pytest.mark.parametrize("geometry", ["box", "outline"])
+@pytest.mark.slow
 def test_sheets_give_each_landslide_once(scene, scars, tmp_path, overlap, crs, geometry):
     model = "yolox-pro-s"  # the default doubts one of the drawn scars
     found = geoslide.survey(
