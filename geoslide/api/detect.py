@@ -5,9 +5,9 @@ from pathlib import Path
 
 import geopandas as gpd
 
-from geoslide.api.publishing import check_inputs_are_safe, check_on_earth, publish, write_report
+from geoslide.api.publishing import check_inputs_are_safe, check_on_earth, checked_outputs, publish, write_report
 from geoslide.common.errors import GeoslideError
-from geoslide.common.files import PathLike, check_writable, optional_path
+from geoslide.common.files import PathLike
 from geoslide.common.options import MIN_SLOPE, Bands, Crs, Geometry, Options, Precision, Resolution, Tiling
 from geoslide.common.progress import Progress, reporting
 from geoslide.engine.jobs import Job, open_extras
@@ -59,18 +59,7 @@ def detect(
     The keywords are the command's options. The result's `attrs` hold `examined_km2` and `resolution_m`.
     """
     options = Options.among(locals())
-    path = optional_path(output)
-    page = optional_path(report)
-    picture = optional_path(preview)
-    raster = optional_path(probability)
-    for file, suffixes in (
-        (path, writing.DRIVERS),
-        (page, [".html"]),
-        (picture, [".png"]),
-        (raster, [".tif", ".tiff"]),
-    ):
-        if file:
-            check_writable(file, suffixes, overwrite)
+    path, page, picture, raster = checked_outputs(output, report, preview, probability, overwrite)
     job = plan(scene, options)
     check_inputs_are_safe([path, page, picture, raster], [job], options)
     if path:
@@ -92,7 +81,8 @@ def detect(
             draw_preview(staged, inventory.landslides, job.scene, job.aoi, job.earlier)
 
         def draw_report(staged: Path) -> None:
-            write_report(staged, assemble([job.entry], [], record, geometry, drawn="outline"), [job], options)
+            outlines = inventory if geometry == "outline" else assemble([job.entry], [], record, geometry, "outline")
+            write_report(staged, outlines, [job], options)
 
         drawings = {page: draw_report, picture: draw, raster: lambda staged: write_probability(staged, [job], record)}
         publish(inventory, path, drawings, geometry, overwrite)

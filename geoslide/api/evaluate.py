@@ -8,7 +8,7 @@ import geopandas as gpd
 
 from geoslide.common.addresses import is_remote
 from geoslide.common.errors import GeoslideError, UsageError
-from geoslide.common.files import PathLike, check_not_inputs, check_writable, optional_path, replacing
+from geoslide.common.files import PathLike, check_not_inputs, optional_output, replacing
 from geoslide.common.options import MIN_SLOPE, Bands, Crs, Geometry, Options, Precision, Resolution, Tiling
 from geoslide.common.progress import Progress, reporting
 from geoslide.datasets import load_examples, to_judge_on
@@ -56,11 +56,8 @@ def evaluate(
 ) -> dict[str, Any]:
     """Scores a layer of detections against `truth`, or a model on a data set. The keywords are the command's."""
     options = Options.among(locals())
-    picture = optional_path(plot)
-    layer = optional_path(matches)
-    for file, suffixes in ((picture, [".png"]), (layer, writing.DRIVERS)):
-        if file:
-            check_writable(file, suffixes, overwrite)
+    picture = optional_output(plot, [".png"], overwrite)
+    layer = optional_output(matches, writing.DRIVERS, overwrite)
     check_not_inputs([picture, layer], [reading.file_at_risk(each, ["matches"]) for each in (source, truth, aoi)])
 
     if is_layer(source, truth):

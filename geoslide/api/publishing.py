@@ -7,24 +7,35 @@ from pathlib import Path
 
 from geoslide.common.addresses import name_of
 from geoslide.common.errors import GeoslideError
-from geoslide.common.files import check_not_inputs, replacing
+from geoslide.common.files import PathLike, check_not_inputs, optional_output, replacing
 from geoslide.common.options import Options
 from geoslide.engine.jobs import Job
 from geoslide.inventory import writing
 from geoslide.inventory.assembling import Inventory
-from geoslide.rasters.dem import open_dems
+from geoslide.rasters.dem import dem_files
 from geoslide.vectors import reading
 
 Drawings = Mapping[Path | None, Callable[[Path], None]]  # what writes each other output, by its path if it is wanted
 
 
+def checked_outputs(
+    output: PathLike | None,
+    report: PathLike | None,
+    preview: PathLike | None,
+    probability: PathLike | None,
+    overwrite: bool,
+) -> tuple[Path | None, ...]:
+    return (
+        optional_output(output, writing.DRIVERS, overwrite),
+        optional_output(report, [".html"], overwrite),
+        optional_output(preview, [".png"], overwrite),
+        optional_output(probability, [".tif", ".tiff"], overwrite),
+    )
+
+
 def check_inputs_are_safe(outputs: Iterable[Path | None], jobs: Iterable[Job], options: Options) -> None:
     scenes = [path for job in jobs for path, _ in job.stamps]
-    check_not_inputs(outputs, [*scenes, *dem_files(options), reading.file_at_risk(options.aoi, Inventory._fields)])
-
-
-def dem_files(options: Options) -> list[str]:
-    return [path for dem in open_dems(options.dem) for path in dem.paths] if options.dem else []
+    check_not_inputs(outputs, [*scenes, *dem_files(options.dem), reading.file_at_risk(options.aoi, Inventory._fields)])
 
 
 def check_on_earth(jobs: Sequence[Job], option: str) -> None:

@@ -12,16 +12,15 @@ import geopandas as gpd
 import shapely
 
 from geoslide.common.addresses import name_of
-from geoslide.common.files import PathLike, check_not_inputs, check_writable, optional_path, replacing
+from geoslide.common.files import PathLike, check_not_inputs, check_writable, optional_output, replacing
 from geoslide.common.options import Bands, Crs, ReadOptions, require
-from geoslide.inventory import geopackage, writing
+from geoslide.inventory import earlier, geopackage, writing
 from geoslide.inventory.exposure import as_csv
-from geoslide.rasters.dem import open_dems
+from geoslide.rasters.dem import dem_files
 from geoslide.rasters.earlier import open_imagery
 from geoslide.reports.findings import Findings, Sources, find
 from geoslide.reports.page import write_page
 from geoslide.vectors import reading
-from geoslide.vectors.ogr import literal
 from geoslide.vectors.reading import Layer
 
 MARGIN = 5.0  # metres around an exposed line or point, so that all lie in one layer of polygons
@@ -52,11 +51,9 @@ def report(
     require(cell is None or 0 < cell < math.inf, "--cell must be above 0, in metres.")
     exposed = [exposed] if isinstance(exposed, str | os.PathLike | gpd.GeoDataFrame | gpd.GeoSeries) else list(exposed)
     page = Path(output)
-    package = optional_path(layers)
-    table = package.with_suffix(".csv") if package and exposed else None
-    for file, suffix in ((page, ".html"), (package, ".gpkg"), (table, ".csv")):
-        if file:
-            check_writable(file, [suffix], overwrite)
+    check_writable(page, [".html"], overwrite)
+    package = optional_output(layers, [".gpkg"], overwrite)
+    table = optional_output(package.with_suffix(".csv"), [".csv"], overwrite) if package and exposed else None
     if package:
         writing.check_format(package, georeferenced=True)
     named = {"inventory": inventory, "aoi": aoi, "dem": dem}
@@ -74,8 +71,7 @@ def report(
     )
     vectors = [reading.file_at_risk(each, ("density", "exposed")) for each in (inventory, aoi, *exposed)]
     rasters = [file for delivery in (*sources.imagery, *sources.before) for file in delivery.files]
-    rasters += [path for each in open_dems(dem) for path in each.paths] if dem else []
-    check_not_inputs([page, package, table], [*vectors, *rasters])
+    check_not_inputs([page, package, table], [*vectors, *rasters, *dem_files(dem)])
 
     findings = find(sources)
     with ExitStack() as stack:
@@ -97,8 +93,7 @@ def coverage_of(inventory: Layer) -> gpd.GeoDataFrame | None:
             return None
     except sqlite3.DatabaseError:
         return None  # reading its landslides will say what is wrong
-    with literal(path) as file:
-        return gpd.read_file(file, layer="coverage")
+    return earlier.read(path, "coverage")
 
 
 def as_layers(findings: Findings) -> dict[str, gpd.GeoDataFrame]:

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import geopandas as gpd
 
-from geoslide.api.publishing import check_inputs_are_safe, check_on_earth, publish, write_report
+from geoslide.api.publishing import check_inputs_are_safe, check_on_earth, checked_outputs, publish, write_report
 from geoslide.common.addresses import name_of
 from geoslide.common.errors import GeoslideError, NotImagery, some_of
-from geoslide.common.files import PathLike, check_not_inputs, check_writable, optional_path
+from geoslide.common.files import PathLike, check_not_inputs
 from geoslide.common.options import MIN_SLOPE, Bands, Crs, Geometry, Options, Precision, Resolution, Tiling, require
 from geoslide.common.progress import Progress, reporting
 from geoslide.engine.jobs import Job, open_extras
@@ -69,19 +69,8 @@ def survey(
     """
     options = Options.among(locals())
     require(workers is None or 1 <= workers <= MOST_WORKERS, f"--workers must be from 1 to {MOST_WORKERS}.")
-    path = optional_path(output)
-    page = optional_path(report)
-    picture = optional_path(preview)
-    raster = optional_path(probability)
+    path, page, picture, raster = checked_outputs(output, report, preview, probability, overwrite=True)
     extras = [extra for extra in (page, picture, raster) if extra]
-    for file, suffixes in (
-        (path, writing.DRIVERS),
-        (page, [".html"]),
-        (picture, [".png"]),
-        (raster, [".tif", ".tiff"]),
-    ):
-        if file:
-            check_writable(file, suffixes, overwrite=True)
 
     with recording(path, keep=True) as record:
         jobs, unopened = plan([scenes] if isinstance(scenes, str | os.PathLike) else scenes, extras, options)

@@ -13,8 +13,12 @@ from geoslide.common.errors import GeoslideError, cause
 PathLike = str | os.PathLike[str]
 
 
-def optional_path(name: PathLike | None) -> Path | None:
-    return Path(name) if name else None
+def optional_output(name: PathLike | None, suffixes: Collection[str], overwrite: bool) -> Path | None:
+    """Its path, checked, if it is wanted."""
+    if not name:
+        return None
+    check_writable(Path(name), suffixes, overwrite)
+    return Path(name)
 
 
 def check_writable(path: Path, suffixes: Collection[str], overwrite: bool) -> None:

@@ -10,10 +10,6 @@ def area(m2: float) -> str:
 
 
 def distance(metres: float) -> str:
-    return (
-        f"{metres / 1000:,.3g} km"
-        if 1000 <= metres < 1e5
-        else f"{metres / 1000:,.0f} km"
-        if metres >= 1e5
-        else f"{metres:,.0f} m"
-    )
+    if metres < 1000:
+        return f"{metres:,.0f} m"
+    return f"{metres / 1000:,.3g} km" if metres < 1e5 else f"{metres / 1000:,.0f} km"

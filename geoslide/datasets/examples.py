@@ -12,6 +12,7 @@ import shapely
 from geoslide.common.errors import GeoslideError, some_of
 from geoslide.common.files import PathLike
 from geoslide.common.options import ReadOptions
+from geoslide.common.words import counted
 from geoslide.datasets.classes import class_key
 from geoslide.datasets.labels import DEFAULT_CLASS, Label, Picture
 from geoslide.datasets.layout import Entry, contents
@@ -153,7 +154,7 @@ def load_examples(
 def described(examples: Sequence[Example]) -> str:
     classes = Counter(name for example in examples for name in example.classes)
     points = sum(len(example.points) for example in examples)
-    text = f"{len(examples):,} image{'s' * (len(examples) != 1)} with {classes.total():,} landslides"
+    text = f"{counted(len(examples), 'image')} with {classes.total():,} landslides"
     if classes:
         text += f" ({some_of([f'{name}: {count:,}' for name, count in classes.most_common()])})"
     if points:

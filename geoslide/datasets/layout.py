@@ -11,7 +11,7 @@ from geoslide.common.files import PathLike
 from geoslide.datasets import classes, json_formats, masks, pairing, splits, xml_formats, yolo
 from geoslide.datasets.labels import Picture
 from geoslide.rasters.finding import files_in, is_raster
-from geoslide.rasters.listing import list_scenes
+from geoslide.rasters.listing import list_scenes, list_whole
 from geoslide.rasters.products import Product
 from geoslide.vectors.reading import Layer
 
@@ -39,10 +39,7 @@ Entry = Picture | SceneWithInventory
 
 def contents(source: PathLike, truth: Layer | None) -> Sequence[Entry]:
     if truth is not None:
-        listing = list_scenes([source])
-        for failure in listing.failed.values():
-            raise GeoslideError(failure)
-        return [SceneWithInventory(product, truth) for product in listing.products]
+        return [SceneWithInventory(product, truth) for product in list_whole(source).products]
     path = Path(source).absolute()
     if not path.exists():
         raise NoLabels(f"There is no file or folder {source}. Check the path, or give a scene with --truth.")

@@ -50,12 +50,10 @@ def compared(result: TileResult, tile: Pixels, scene: Scene, earlier: Sequence[R
     coarsest = max(each.delivery.pixel_m or 1 for each in (scene, *(reader.scene for reader in earlier)))
     history = np.empty((len(found), 3))
     shapes = found.shapes()
-    cells, cell = np.unique(box.centres(found.boxes) // CELL, axis=0, return_inverse=True)
-    for number in range(len(cells)):
-        own = np.flatnonzero(cell == number)
+    reach = min(CONTEXT, max(3, round(FARTHEST_SHIFT / resolution)))
+    for own in box.by_square(found.boxes, CELL):
         hull = np.concatenate((found.boxes[own, :2].min(0), found.boxes[own, 2:].max(0)))
         part = Window(*hull.astype(int).tolist()).grown(CONTEXT).within(window)
-        reach = min(CONTEXT, max(3, round(FARTHEST_SHIFT / resolution)))
         later = Pixels(tile.rgb[part.slices(window)], tile.valid[part.slices(window)])
         pair = in_register(
             later, read_earlier(earlier, scene.footprint, part.grown(reach)), reach, coarsest / resolution

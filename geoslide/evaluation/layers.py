@@ -14,6 +14,7 @@ from geoslide.geometry.detections import Detections
 from geoslide.geometry.shapes import is_box
 from geoslide.vectors import reading
 from geoslide.vectors.inventories import column, read_inventory, values
+from geoslide.vectors.reading import in_plane, united_in_plane
 
 FARTHEST = 100_000  # metres between the two layers; any more, and one of them is misplaced
 
@@ -40,10 +41,7 @@ def compare_layers(detections: reading.Layer, inventory: reading.Layer, aoi: rea
     true_points = in_plane(points.geometry, crs)
     check_near(np.concatenate((true_shapes, true_points)), shapes)
 
-    area = None
-    if mapped is not None:
-        dense = mapped.segmentize(1000 * geodesy.unit(mapped.crs.srs)) if mapped.crs else mapped
-        area = shapely.union_all(in_plane(dense, crs))
+    area = None if mapped is None else united_in_plane(mapped, crs)
     examined = area or hull_of(np.concatenate((true_shapes, true_points, shapes)))
     outlines = shapely.to_wkb(shapes)
     outlines[is_box(shapes)] = None
@@ -91,14 +89,6 @@ def common_plane(layers: list[gpd.GeoSeries]) -> str | None:
     lon, lat = shapely.get_coordinates(layers[0].representative_point().to_crs(geodesy.WGS84).to_numpy()).T
     zone = int((geodesy.mean_longitude(lon) + 180) // 6) % 60
     return f"EPSG:{(32601 if lat.mean() >= 0 else 32701) + zone}"
-
-
-def in_plane(layer: gpd.GeoSeries, crs: str | None) -> np.ndarray:
-    moved = layer.to_crs(crs) if crs and len(layer) else layer
-    shapes = moved.to_numpy().copy()
-    broken = ~shapely.is_valid(shapes)
-    shapes[broken] = shapely.make_valid(shapes[broken], method="structure")
-    return shapes
 
 
 def check_near(truth: np.ndarray, found: np.ndarray) -> None:

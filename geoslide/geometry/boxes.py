@@ -3,6 +3,8 @@
 import numpy as np
 import shapely
 
+from geoslide.geometry.linking import rows_by_number
+
 OUTWARDS = np.array([-1, -1, 1, 1])
 SAME = 0.45  # IoU above which two boxes are one landslide
 
@@ -13,6 +15,12 @@ def areas(boxes: np.ndarray) -> np.ndarray:
 
 def centres(boxes: np.ndarray) -> np.ndarray:
     return (boxes[:, :2] + boxes[:, 2:]) / 2
+
+
+def by_square(boxes: np.ndarray, side: float) -> list[np.ndarray]:
+    """The rows whose centres lie in each square of a grid."""
+    _, square = np.unique(centres(boxes) // side, axis=0, return_inverse=True)
+    return rows_by_number(square)
 
 
 def moved(boxes: np.ndarray, by: np.ndarray | tuple[float, float]) -> np.ndarray:

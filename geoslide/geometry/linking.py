@@ -15,3 +15,10 @@ def batches(count: int, a: np.ndarray, b: np.ndarray, size: int) -> np.ndarray:
     """Each row's batch of about `size` rows. No group is split."""
     groups = components(count, a, b)
     return (np.bincount(groups).cumsum() // size)[groups]
+
+
+def rows_by_number(numbers: np.ndarray) -> list[np.ndarray]:
+    """The rows that hold each number, by rising number."""
+    order = np.argsort(numbers, kind="stable")
+    starts = np.flatnonzero(np.diff(numbers[order])) + 1
+    return np.split(order, starts) if len(order) else []

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from geoslide.inventory.reviewed import in_plane
+from geoslide.geometry.linking import rows_by_number
 from geoslide.vectors.inventories import column, values
-from geoslide.vectors.reading import Layer, label, read_layer
+from geoslide.vectors.reading import Layer, in_plane, label, read_layer
 
 NAME_FIELDS = ("name", "name:en", "name_en", "ref", "名称", "nom", "nombre", "title", "label")
 FIELDS = ["layer", "name", "count", "length_m", "area_m2"]
@@ -59,7 +59,7 @@ def exposure(
     near, position = np.unique(slide, return_inverse=True)
     reaches = shapely.buffer(slides[near], within) if within else slides[near]
     hit = np.full(len(shapes), shapely.Polygon())
-    for own in np.split(np.arange(len(feature)), np.flatnonzero(np.diff(feature)) + 1) if len(feature) else ():
+    for own in rows_by_number(feature):
         hit[feature[own[0]]] = shapes[feature[own[0]]].intersection(
             shapely.disjoint_subset_union_all(reaches[position[own]])
         )

@@ -15,7 +15,7 @@ from geoslide.inventory import terrain
 from geoslide.inventory.table import length_and_width
 from geoslide.rasters.dem import open_dems
 from geoslide.vectors.inventories import column, read_inventory, texts, values
-from geoslide.vectors.reading import Layer, label
+from geoslide.vectors.reading import Layer, in_plane, label
 
 TRUE_SCALE = 0.002  # a CRS whose metre is this near a true one serves as the plane
 
@@ -75,14 +75,3 @@ def plane_for(places: gpd.GeoSeries) -> str:
     if np.abs(np.linalg.svd(frames)[1] - 1).max() < TRUE_SCALE and frames[:, 1, 1].min() > 0.99:
         return crs
     return f"+proj=laea +datum=WGS84 +lat_0={lat.mean():.2f} +lon_0={geodesy.mean_longitude(lon):.2f}"
-
-
-def in_plane(layer: gpd.GeoSeries, plane: str) -> np.ndarray:
-    if layer.empty:
-        return np.zeros(0, object)
-    if layer.crs is None:
-        raise GeoslideError("A vector layer has no CRS. Set it in QGIS, or put its .prj file beside it.")
-    shapes = layer.to_crs(plane).to_numpy().copy()
-    broken = ~shapely.is_valid(shapes)
-    shapes[broken] = shapely.make_valid(shapes[broken], method="structure")
-    return shapes

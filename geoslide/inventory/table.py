@@ -6,6 +6,7 @@ import geopandas as gpd
 import numpy as np
 import shapely
 
+from geoslide.engine.jobs import ROWS_AT_ONCE
 from geoslide.engine.record import Entry
 from geoslide.geometry import boxes as box
 from geoslide.geometry import geodesy
@@ -15,7 +16,6 @@ from geoslide.inventory.terrain import FIELDS as TERRAIN
 from geoslide.rasters.placing import Placement
 
 MEASURES = {"area_m2": 1, "length_m": 1, "width_m": 1, "lon": 7, "lat": 7}  # and their decimals
-ROWS_AT_ONCE = 20_000  # bounds the memory that parsed outlines take
 
 
 def table(

@@ -27,8 +27,7 @@ def terrain(shapes: np.ndarray, crs: str, dems: list[Dem]) -> np.ndarray:
         on_dem = geodesy.reprojected(shapes[todo], crs, dem.crs, near=np.full(len(todo), dem.transform.c))
         covered = np.unique(dem.frames.query(on_dem)[0])
         in_pixels = geodesy.placed(on_dem[covered], ~dem.transform)
-        cells, cell = np.unique(box.centres(shapely.bounds(in_pixels)) // CELL, axis=0, return_inverse=True)
-        for own in np.split(np.argsort(cell, kind="stable"), np.bincount(cell).cumsum()[:-1]) if len(cells) else ():
+        for own in box.by_square(shapely.bounds(in_pixels), CELL):
             rows[todo[covered[own]]] = measured(in_pixels[own], dem)
     return rows
 

@@ -86,9 +86,7 @@ def mean_by_area(values: np.ndarray, found: Detections, leader: np.ndarray) -> n
 def groups(leader: np.ndarray, joined: np.ndarray) -> list[np.ndarray]:
     """The rows of each landslide that was joined."""
     rows = np.flatnonzero((leader >= 0) & joined[leader])
-    rows = rows[np.argsort(leader[rows], kind="stable")]
-    starts = np.flatnonzero(np.diff(leader[rows])) + 1
-    return np.split(rows, starts) if len(rows) else []
+    return [rows[own] for own in linking.rows_by_number(leader[rows])]
 
 
 def without_copies(

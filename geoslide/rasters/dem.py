@@ -84,6 +84,10 @@ def open_dems(source: PathLike) -> list[Dem]:
     return sorted(dems, key=lambda dem: dem.pixel_m)
 
 
+def dem_files(source: PathLike | None) -> list[str]:
+    return [path for dem in open_dems(source) for path in dem.paths] if source else []
+
+
 def height_unit(dataset: gdal.Dataset, crs: str) -> float:
     """As the band says; or else as the CRS's last axis does, since a DEM in feet is in feet throughout."""
     stated = (dataset.units[0] or "").lower()

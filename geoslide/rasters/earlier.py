@@ -13,8 +13,9 @@ from geoslide.common.options import Options, ReadOptions
 from geoslide.geometry import geodesy
 from geoslide.geometry.tiling import Window
 from geoslide.rasters.delivery import Delivery, open_delivery
-from geoslide.rasters.listing import list_scenes
+from geoslide.rasters.listing import list_whole
 from geoslide.rasters.placing import Footprint, bounding_region
+from geoslide.rasters.products import Product
 from geoslide.rasters.reader import Pixels, Reader, blank
 from geoslide.rasters.scene import Scene, plan_scene
 
@@ -24,17 +25,12 @@ def open_imagery(source: PathLike, options: ReadOptions, any_order: bool = False
 
     Dates are compared by their structure, so `any_order` of the bands will do where the files state none.
     """
-    listing = list_scenes([source])
-    for failure in listing.failed.values():
-        raise GeoslideError(failure)
+    listing = list_whole(source)
     given = ReadOptions(bands=options.bands or ((1, 2, 3) if any_order else None), crs=options.crs)
     deliveries = []
     for product in listing.products:
         try:
-            try:
-                deliveries.append(open_delivery(product, ReadOptions() if any_order else given))
-            except GeoslideError:
-                deliveries.append(open_delivery(product, given))
+            deliveries.append(as_stated_or(product, given) if any_order else open_delivery(product, given))
         except NotImagery:
             if product.path not in listing.searched:
                 raise
@@ -42,6 +38,14 @@ def open_imagery(source: PathLike, options: ReadOptions, any_order: bool = False
     if not placed:
         raise GeoslideError(f"{source} has no georeference, so no place on the map. Give imagery that has.")
     return sorted(placed, key=lambda delivery: delivery.date or "", reverse=True)
+
+
+def as_stated_or(product: Product, given: ReadOptions) -> Delivery:
+    """The options were given for the later imagery, so they serve only where the files do not say."""
+    try:
+        return open_delivery(product, ReadOptions())
+    except GeoslideError:
+        return open_delivery(product, given)
 
 
 class EarlierImagery:

@@ -124,10 +124,16 @@ def list_scenes(sources: Sequence[PathLike]) -> Listing:
     return listing
 
 
-def one_product(source: PathLike) -> Product:
+def list_whole(source: PathLike) -> Listing:
+    """For a caller that cannot carry on without a part."""
     listing = list_scenes([source])
     for failure in listing.failed.values():
         raise GeoslideError(failure)
+    return listing
+
+
+def one_product(source: PathLike) -> Product:
+    listing = list_whole(source)
     if len(listing.products) > 1:
         raise GeoslideError(f"{source} holds {len(listing.products)} scenes. Name one, or use `geoslide survey`.")
     return listing.products[0]

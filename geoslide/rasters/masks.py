@@ -74,5 +74,5 @@ def under_raster(
         raise GeoslideError(f"{name_of(mask.path)} lacks the bands of such a mask. If it is your own, rename it.")
     stretched = transform @ Affine.scale(whole.width / dataset.width, whole.height / dataset.height)
     placed = stretched if dataset.transform.is_identity else None
-    values = np.nan_to_num(read_onto(dataset, mask.kind.bands, crs, transform, window, smooth=False, placed=placed))
+    values = np.nan_to_num(read_onto(dataset, mask.kind.bands, crs, transform, window, placed=placed))
     return np.asarray((np.isin(values, mask.kind.values) if mask.kind.values else values != 0).any(2))

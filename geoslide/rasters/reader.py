@@ -100,10 +100,12 @@ class Reader:
         pixel_m = (self.scene.delivery.pixel_m or 1) * self.scene.delivery.size[0] / self.averaged.width
         wide = window.grown(clouds.reach(pixel_m))
         grades = self._grades(wide)
-        if self.scene.delivery.dtype == "uint8" and clouds.find_cloud(grades, pixel_m).any():
+        cloud = clouds.find_cloud(grades, pixel_m)
+        if self.scene.delivery.dtype == "uint8" and cloud.any():
             inside = wide.within(self.averaged)
             grades[inside.slices(wide)] *= self._without_collar(inside).valid  # a white collar is no cloud
-        return clouds.find_cloud(grades, pixel_m)[window.slices(wide)]
+            cloud = clouds.find_cloud(grades, pixel_m)
+        return cloud[window.slices(wide)]
 
     def _without_collar(self, window: Window) -> Pixels:
         pixels = self._assemble(window)

@@ -1,4 +1,4 @@
-"""Any raster, such as a mask, a DEM or an earlier image, read onto another's grid."""
+"""A raster of classes or flags, such as a mask, read onto another's grid."""
 
 from collections.abc import Sequence
 
@@ -19,12 +19,11 @@ def read_onto(
     crs: str | None,
     transform: Affine,
     window: Window,
-    smooth: bool,
     placed: Affine | None = None,
 ) -> np.ndarray:
     """[H, W, bands] float32 for a window of the grid that `crs` and `transform` give, NaN where there is no data.
 
-    Only what the window needs is read. `smooth` interpolates; classes and flags must not be. A raster that has no CRS
+    Only what the window needs is read. Nothing is interpolated, as classes must not be. A raster that has no CRS
     shares the grid's, and `placed` stands for its own transform.
     """
     with WarpedVRT(
@@ -35,7 +34,7 @@ def read_onto(
         transform=transform @ Affine.translation(window.x0, window.y0),
         width=window.width,
         height=window.height,
-        resampling=Resampling.bilinear if smooth else Resampling.nearest,
+        resampling=Resampling.nearest,
         dtype="float32",
         nodata=np.nan,
     ) as warped:

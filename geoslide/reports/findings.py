@@ -12,10 +12,10 @@ from geoslide.common.errors import GeoslideError
 from geoslide.common.files import PathLike
 from geoslide.geometry import geodesy
 from geoslide.inventory import density, exposure
-from geoslide.inventory.reviewed import Reviewed, in_plane, read_reviewed
+from geoslide.inventory.reviewed import Reviewed, read_reviewed
 from geoslide.rasters.delivery import Delivery
 from geoslide.reports.backdrop import Imagery, Mosaic, frame_in
-from geoslide.vectors.reading import Layer
+from geoslide.vectors.reading import Layer, united_in_plane
 
 
 @dataclass(frozen=True)
@@ -80,19 +80,14 @@ def somewhere(sources: Sources) -> gpd.GeoSeries | None:
 
 def stated_ground(sources: Sources, plane: str) -> tuple[shapely.Geometry | None, shapely.Geometry]:
     """The examined ground by `coverage` and the area of interest, and what lay under cloud."""
-
-    def united(layer: gpd.GeoSeries) -> shapely.Geometry:
-        layer = layer.dropna()
-        dense = layer.segmentize(1000 * geodesy.unit(layer.crs.srs)) if layer.crs else layer
-        return shapely.union_all(in_plane(dense, plane))
-
-    area = None if sources.aoi is None else united(sources.aoi)
+    area = None if sources.aoi is None else united_in_plane(sources.aoi, plane)
     if area is not None and not area.area:
         raise GeoslideError("The area of interest holds only points or lines. Give the examined ground as polygons.")
     if sources.coverage is None:
         return area, shapely.Polygon()
     examined, cloud = (
-        united(sources.coverage.geometry[sources.coverage["status"] == name]) for name in ("done", "cloud")
+        united_in_plane(sources.coverage.geometry[sources.coverage["status"] == name], plane)
+        for name in ("done", "cloud")
     )
     cloud = cloud.difference(examined)
     return (examined, cloud) if area is None else (examined.intersection(area), cloud.intersection(area))

@@ -74,7 +74,7 @@ def density_data(cells: gpd.GeoDataFrame, shade: pd.Series, origin: np.ndarray) 
     """`shade` is the percentage that colours each cell."""
     corners = shapely.bounds(cells.geometry.to_numpy())[:, :2] - origin
     columns = {"x": corners[:, 0].round(1).tolist(), "y": corners[:, 1].round(1).tolist()}
-    return columns | {"percent": listed(shade, 3), "count": listed(cells["count"], 0)}
+    return columns | {"percent": listed(shade, 3)}
 
 
 def exposed_data(exposed: gpd.GeoDataFrame, frame: shapely.Geometry, origin: np.ndarray) -> dict[str, Any]:

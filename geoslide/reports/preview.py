@@ -15,6 +15,7 @@ from matplotlib.lines import Line2D
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
 from geoslide.common.process import core_count
+from geoslide.common.words import counted
 from geoslide.geometry import geodesy
 from geoslide.geometry.shapes import rings
 from geoslide.geometry.tiling import Window
@@ -75,7 +76,7 @@ def draw_preview(
         axes.text(0.01, 0.99, name, size=20, va="top", transform=axes.transAxes, backgroundcolor="white")
         add_scale_bar(axes, small, window)
     handles = [Line2D([], [], color=colour, linewidth=3, label=name) for name, colour in GRADES.items()]
-    title = f"{len(landslides):,} landslide{'s' * (len(landslides) != 1)}, by confidence. Grey: no data"
+    title = f"{counted(len(landslides), 'landslide')}, by confidence. Grey: no data"
     if (image == CLOUD).all(2).any():
         title += ". Lilac: cloud, shadow or snow"
     figure.legend(handles=handles, title=title, loc="lower center", ncols=len(GRADES), frameon=False)

@@ -12,6 +12,7 @@ import shapely
 from geoslide.common.addresses import printable
 from geoslide.common.errors import GeoslideError
 from geoslide.common.files import PathLike
+from geoslide.geometry import geodesy
 from geoslide.vectors.files import read_file
 
 log = logging.getLogger(__name__)
@@ -36,8 +37,7 @@ def read_layer(source: Layer, prefer: str = "landslides", fill_loops: bool = Tru
     shapes = shapely.force_2d(frame.geometry.to_numpy())
     if fill_loops:
         shapes = with_loops_filled(shapes)
-    broken = ~shapely.is_valid(shapes)
-    shapes[broken] = shapely.make_valid(shapes[broken], method="structure")
+    shapes = mended(shapes)
     in_degrees = frame.crs is not None and frame.crs.is_geographic
     if len(frame) and in_degrees and (np.abs(frame.total_bounds) > (360, 90, 360, 90)).any():
         raise GeoslideError(
@@ -75,4 +75,27 @@ def read_aoi(source: Layer | None) -> gpd.GeoSeries | None:
     shapes = read_layer(source, prefer="aoi").geometry
     if shapes.empty:
         raise GeoslideError(f"{label(source)} has no features. Draw the area of interest, and save the layer's edits.")
+    return shapes
+
+
+def in_plane(layer: gpd.GeoSeries, plane: str | None) -> np.ndarray:
+    """Its shapes, valid, in that CRS. With no CRS they stay where they are."""
+    if layer.empty:
+        return np.zeros(0, object)
+    if plane and layer.crs is None:
+        raise GeoslideError("A vector layer has no CRS. Set it in QGIS, or put its .prj file beside it.")
+    return mended((layer.to_crs(plane) if plane else layer).to_numpy().copy())
+
+
+def united_in_plane(layer: gpd.GeoSeries, plane: str | None) -> shapely.Geometry:
+    """Large shapes, whose edges may bend, as one."""
+    layer = layer.dropna()
+    dense = layer.segmentize(1000 * geodesy.unit(layer.crs.srs)) if layer.crs else layer
+    return shapely.union_all(in_plane(dense, plane))
+
+
+def mended(shapes: np.ndarray) -> np.ndarray:
+    """In place."""
+    broken = ~shapely.is_valid(shapes)
+    shapes[broken] = shapely.make_valid(shapes[broken], method="structure")
     return shapes
