@@ -59,7 +59,7 @@ def write_report(path: Path, outlines: Inventory, jobs: Sequence[Job], options: 
         coverage=outlines.coverage,
         imagery=[job.scene.delivery for job in jobs if not job.error],
         before=list({scene.delivery.path: scene.delivery for job in jobs for scene in job.earlier}.values()),
-        settings={name: value for name, value in settings.items() if value not in (None, False)},
+        settings={name: value for name, value in settings.items() if value is not None and value is not False},
     )
     write_page(path, find(sources), sources)
 

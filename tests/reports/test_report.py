@@ -133,3 +133,8 @@ def test_google_earth_gets_one_styled_folder(stand_in, call, suffix):
     assert (text.count("<Folder>"), text.count("<styleUrl>")) == (1, 2)
     assert gpd.read_file(f"slides.{suffix}").to_crs(CRS).area.tolist() == pytest.approx(found["area_m2"], rel=0.01)
     assert geoslide.report(f"slides.{suffix}", "report.html")["landslides"] == 2
+
+
+def test_the_page_lists_an_option_that_was_set_to_zero(stand_in):
+    geoslide.detect(save("a.tif", marked(300, 300, (50, 50, 90, 90))), report="report.html", min_area=0)
+    assert "min area 0" in Path("report.html").read_text()
