@@ -1,56 +1,7 @@
 """Many kinds of job, each beside what its decoding and its network alone need."""
 
-import time
-from concurrent.futures import ThreadPoolExecutor
-from unittest import mock
-
-import numpy as np
-import rasterio
+from floors import decoding, network
 from timing import command, heading, row
-
-import geoslide
-from geoslide.common.process import core_count
-from geoslide.geometry.detections import Detections
-from geoslide.models.model import load_model
-from geoslide.models.session import Session
-
-
-def decoding(path):
-    """Each pixel once, on every core."""
-
-    def rows(tops):
-        with rasterio.open(path) as scene:
-            for top in tops:
-                scene.read(window=((top, min(top + 1024, scene.height)), (0, scene.width)))
-
-    with rasterio.Env(GDAL_CACHEMAX=2**26), rasterio.open(path) as scene, ThreadPoolExecutor() as pool:
-        start = time.perf_counter()
-        list(pool.map(rows, np.array_split(range(0, scene.height, 1024), core_count())))
-    return time.perf_counter() - start
-
-
-def network(path, **options):
-    """The network alone, on as many tiles of each size as the job gives it."""
-    shapes = {}
-    real = Session.run
-
-    def noted(self, tiles, threshold):
-        shapes[tiles[0].shape] = shapes.get(tiles[0].shape, 0) + len(tiles)
-        return real(self, [np.zeros((32, 32, 3), np.uint8)] * len(tiles), 1)
-
-    with (
-        mock.patch.object(Session, "run", noted),
-        mock.patch("geoslide.engine.detector.Detector.detections", return_value=Detections()),
-    ):
-        geoslide.detect(path, **options)
-    session = Session(load_model(options["model"]))
-    blanks = [np.zeros(shape, np.uint8) for shape in shapes]
-    tiles = [blank for blank, count in zip(blanks, shapes.values()) for _ in range(count)]
-    with ThreadPoolExecutor(2) as pool:  # as the pipeline runs them
-        list(pool.map(lambda tile: session.run([tile], 1), tiles[:2]))
-        start = time.perf_counter()
-        list(pool.map(lambda tile: session.run([tile], 1), tiles))
-    return time.perf_counter() - start
 
 
 def run(scenes, side=11200):

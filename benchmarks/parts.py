@@ -1,32 +1,21 @@
-"""The parts around the network: feeding it, merging, scoring, and drawing training batches."""
-
-import time
-from unittest import mock
+"""The parts around the network: merging, scoring, and drawing training batches."""
 
 import cv2
 import geopandas as gpd
 import numpy as np
 import shapely
-from breadth import decoding
-from timing import heading, row
+from timing import heading, row, timed
 
 import geoslide
 from geoslide.common.options import ReadOptions
 from geoslide.datasets import load_examples
 from geoslide.geometry import boxes as box
-from geoslide.geometry import tiling
+from geoslide.geometry import sweep, tiling
 from geoslide.geometry.detections import Detections, TileResult
 from geoslide.geometry.scale import Scale
 from geoslide.merging.tiles import merge_tiles
-from geoslide.models.session import Session
 from geoslide.training.recipes import RECIPES
 from geoslide.training.sampler import Sampler
-
-
-def timed(work, *arguments, **options):
-    start = time.perf_counter()
-    work(*arguments, **options)
-    return time.perf_counter() - start
 
 
 def ellipses(boxes, points=24):
@@ -37,7 +26,7 @@ def ellipses(boxes, points=24):
 
 def made_findings(boxes, windows, rng):
     """What a perfect detector would report."""
-    tile, seen = box.touching(np.array(windows, float), boxes)
+    tile, seen = sweep.touching(np.array(windows, float), boxes)
     for window, rows in zip(windows, np.split(seen, tile.searchsorted(range(1, len(windows))))):
         cut = box.common(boxes[rows], np.array(window))
         cut = cut[(cut[:, 2:] - cut[:, :2] > 2).all(1)]
@@ -53,34 +42,7 @@ def scattered(count, side, rng):
     return np.hstack((corners, corners + rng.lognormal(3.2, 0.5, (count, 2))))
 
 
-def feeding(path, crowded):
-    """With a network that costs nothing: it answers with one real tile's result, or with no landslide."""
-    real = Session.run
-    answers = {}
-    options = {"resolution": "native", "model": "yolox-pro-s"}
-
-    def free(self, tiles, threshold):
-        if tiles[0].shape not in answers:
-            answers[tiles[0].shape] = real(self, [tiles[0] if crowded else np.zeros_like(tiles[0])], threshold)
-        return answers[tiles[0].shape] * len(tiles)
-
-    with mock.patch.object(Session, "run", free):
-        return min(
-            timed(geoslide.detect, path, path.with_name("out.gpkg"), overwrite=True, **options) for _ in range(2)
-        )
-
-
 def run(scenes):
-    heading(
-        "Feeding a network that costs nothing: 11200 px square, Mpx/s", "", "Decoding alone", "No landslides", "Crowded"
-    )
-    for codec in ("jpeg", "deflate"):
-        path = scenes.mirrored(11200, codec)
-        row(
-            codec,
-            *(11200**2 / 1e6 / seconds for seconds in (decoding(path), feeding(path, False), feeding(path, True))),
-        )
-
     heading("Other parts", "", "")
     rng = np.random.default_rng(0)
     for count in (14_500, 145_000):

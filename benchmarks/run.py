@@ -6,6 +6,7 @@ from pathlib import Path
 import against_peers
 import breadth
 import features
+import feed
 import labels
 import parts
 import surveys
@@ -14,6 +15,7 @@ from scenes import Scenes
 SECTIONS = {
     "peers": lambda: against_peers.run(scenes, arguments.peers),
     "breadth": lambda: breadth.run(scenes),
+    "feed": lambda: feed.run(scenes),
     "parts": lambda: parts.run(scenes),
     "features": lambda: features.run(scenes),
     "labels": lambda: labels.run(scenes),

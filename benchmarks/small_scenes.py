@@ -35,7 +35,8 @@ def detect(image, side):
     zoom = side / np.sqrt(image[..., 0].size)
     image = cv2.resize(image, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC)
     window = Window(0, 0, *image.shape[1::-1])
-    found = detector.examine([window], [Pixels(image, np.ones(image.shape[:2], bool))])[0].detections
+    tile = Pixels(image, np.ones(image.shape[:2], bool))
+    found = detector.result(detector.look([tile], window)[0], tile, window, window).detections
     return found.boxes / zoom, found.scores
 
 

@@ -18,12 +18,16 @@ from draw_scene import CRS, TRANSFORM, draw
 from geoslide.cli import cli
 from geoslide.common.options import ReadOptions
 from geoslide.geometry import boxes as box
-from geoslide.geometry import geodesy
+from geoslide.geometry import geodesy, sweep
 from geoslide.geometry.scale import Scale
 from geoslide.geometry.shapes import rings
 from geoslide.rasters import Reader, open_scene
 
-drawn = cache(draw)
+
+@cache
+def drawn(width, height, seed=7):
+    """The models are sure of each scar of this seed at 640 x 480, so that no CPU's rounding loses one."""
+    return draw(width, height, seed)
 
 
 def save(path, pixels, transform=TRANSFORM, crs=CRS, names=None, tags=None, mask=None, **profile):
@@ -85,7 +89,7 @@ def assert_finds(frame, scars, iou=0.5):
     """Each scar once, and nothing else."""
     found = np.reshape(in_pixels(frame), (-1, 4))
     truth = shapely.bounds(scars)
-    a, b = box.touching(truth, found)
+    a, b = sweep.touching(truth, found)
     assert sorted(a[box.iou(truth[a], found[b]) >= iou]) == list(range(len(scars)))
     assert len(found) == len(scars)
 

@@ -13,7 +13,7 @@ from real import JIUZHAIGOU
 
 import geoslide
 from geoslide.geometry import boxes as box
-from geoslide.geometry import geodesy
+from geoslide.geometry import geodesy, sweep
 
 KINDS = ["blue first, 16-bit", "blue first, with infrared", "patchy cloud", "thick cloud", "snow"]
 KINDS += ["0.3 of its brightness", "0.15 of its brightness", "haze", "no georeference"]
@@ -60,7 +60,7 @@ def hits_kept(kind, folder):
 
     def hits(found, to_pixels):
         boxes = shapely.bounds(geodesy.placed(found.geometry.to_numpy(), to_pixels)).reshape(-1, 4)
-        a, b = box.touching(true_boxes, boxes)
+        a, b = sweep.touching(true_boxes, boxes)
         return int(in_the_open[np.unique(a[box.iou(true_boxes[a], boxes[b]) >= 0.5])].sum())
 
     pixels = pixels * valid[..., None]

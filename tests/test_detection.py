@@ -220,7 +220,7 @@ def test_info_and_models():
         names=["blue", "green", "red"],
     )
     shown = run("info", path).stdout
-    assert all(words in shown for words in ("3,2,1", "becomes 0 to 255", "0.7502 m", "320 x 240", "1, of 1920"))
+    assert all(words in shown for words in ("3,2,1", "becomes 0 to 255", "0.7502 m", "320 x 240", "1, of 2304"))
     assert "yolox-pro-dino (default)" in run("models").stdout
 
 

@@ -71,9 +71,9 @@ def test_progress_is_reported_and_cancelling_keeps_the_finished_tiles(stand_in):
             raise geoslide.Cancelled
 
     with pytest.raises(geoslide.Cancelled):
-        geoslide.detect(path, "out.gpkg", progress=cancel_halfway)
+        geoslide.detect(path, "out.gpkg", model="yolox-pro-nano", progress=cancel_halfway)
     assert shares == pytest.approx([k / 13 for k in range(8)])
     assert not Path("out.gpkg").exists()
     stand_in.clear()
-    assert in_pixels(geoslide.detect(path, "out.gpkg")) == [[50, 19_800, 90, 19_850]]
+    assert in_pixels(geoslide.detect(path, "out.gpkg", model="yolox-pro-nano")) == [[50, 19_800, 90, 19_850]]
     assert len(stand_in) == 6

@@ -6,7 +6,7 @@ import shapely
 from shapely import affinity
 
 from geoslide.geometry import boxes as box
-from geoslide.geometry import tiling
+from geoslide.geometry import sweep, tiling
 from geoslide.geometry.detections import Detections, TileResult
 from geoslide.geometry.tiling import Window
 from geoslide.merging.tiles import merge_tiles
@@ -55,7 +55,7 @@ def test_each_landslide_comes_out_once_and_whole(scheme, slanted, outlines):
         shapes = scatter(seed, 9000, slanted)
         results = seen(shapes, tiling.tiles(9000, 9000, *scheme), outlines, seed)
         merged = merge_tiles(results, Window(0, 0, 9000, 9000))
-        truth, found = box.touching(shapely.bounds(shapes), merged.boxes)
+        truth, found = sweep.touching(shapely.bounds(shapes), merged.boxes)
         good = box.iou(shapely.bounds(shapes)[truth], merged.boxes[found]) >= 0.9
         right += (np.bincount(truth[good], minlength=len(shapes)) == 1).sum()
         total = total + len(shapes)

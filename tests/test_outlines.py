@@ -28,7 +28,7 @@ def hill(x, y, radius, peak=8):
 def landslides(logits, *boxes):
     rows = np.reshape(boxes, (-1, 5)).astype(float)
     found = Candidates(rows[:, :4], rows[:, 4], np.zeros(len(rows), int), logits.astype(np.float32))
-    return whole_landslides(found, 0.1, Window(0, 0, 400, 400))
+    return whole_landslides(found, 0.1, Window(0, 0, 400, 400), Window(0, 0, 400, 400))
 
 
 def test_a_box_gets_its_whole_patch_and_then_holds_it():

@@ -63,7 +63,7 @@ def describe_scene(scene: str, options: "Options") -> None:
     opened = open_scene(scene, options, model.card.scale)
     delivery = opened.delivery
     grid = opened.grid
-    tiles = Job.plan(opened, model, options, read_aoi(options.aoi)).tiles()
+    job = Job.plan(opened, model, options, read_aoi(options.aoi))
     with Reader(opened) as reader:
         exposure = reader.exposure
     stretch = "none: well-exposed 8-bit" if exposure.has_data else "none: no valid pixels"
@@ -84,7 +84,9 @@ def describe_scene(scene: str, options: "Options") -> None:
     if grid.warp and opened.crs:
         steps.append("warped to north up")
     alpha = f"; {delivery.alpha.number} as alpha" if delivery.alpha else ""
-    tiling = "cross-cut" if options.tiling == "crosscut" else "of {} px with {} px overlap".format(*options.tile_size)
+    tiling = (
+        "cross-cut" if options.tiling == "crosscut" else "of {} px with {} px overlap".format(*job.options.tile_size)
+    )
     rows = {
         "Scene": "{}, {:,} x {:,} pixels, {}, {}".format(opened.name, *delivery.size, delivery.dtype, delivery.driver),
         "CRS": parse_crs(crs).name if crs else "none: a photo, mapped in (column, -row)",
@@ -94,7 +96,7 @@ def describe_scene(scene: str, options: "Options") -> None:
         "Date": delivery.date or "unknown",
         "Pixel size": f"{delivery.pixel_m:.4g} m on the ground" if delivery.pixel_m else "unknown",
         "Read as": ", ".join(steps),
-        "Tiles": f"{len(tiles):,}, {tiling}",
+        "Tiles": f"{len(job.tiles()):,}, {tiling}",
     }
     for name, text in rows.items():
         click.echo(f"{name:<12}{text}")

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, Literal, Self, get_args
 
 from geoslide.common.errors import UsageError
@@ -20,6 +20,7 @@ TILINGS = get_args(Tiling)
 PRECISIONS = get_args(Precision)
 TILE = 1920
 OVERLAP = 300
+WINDOWS_A_TILE = 6
 MIN_SLOPE = 8.0
 SMALLEST_TILE = 64
 LARGEST_TILE = 8192
@@ -132,3 +133,11 @@ class Options(ReadOptions):
         tile = TILE if self.tile is None else self.tile
         overlap = min(OVERLAP, tile * 3 // 10) if self.overlap is None else self.overlap
         return tile, overlap
+
+    def in_step_with(self, window: int | None) -> Self:
+        """For a model that sees the ground in windows: by default tiles are made of whole ones, and share them."""
+        if window is None or self.tiling == "crosscut":
+            return self
+        tile = self.tile or WINDOWS_A_TILE * window
+        overlap = min(window, tile * 3 // 10) if self.overlap is None else self.overlap
+        return replace(self, tile=tile, overlap=overlap)

@@ -1,9 +1,13 @@
-"""Examines blocks of scenes with one loaded model. Reading and tracing overlap inference, across scenes too."""
+"""Examines blocks of scenes with one loaded model.
+
+Reading, inference and tracing are stages with threads of their own, so the device waits for neither of the others.
+Tiles flow through them in batches, with no pause between blocks or scenes.
+"""
 
 import logging
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -15,10 +19,11 @@ from geoslide.engine.detector import Detector
 from geoslide.geometry.detections import TileResult
 from geoslide.geometry.tiling import Window
 from geoslide.models.model import Model
-from geoslide.models.session import Session
-from geoslide.rasters import Reader, Scene
+from geoslide.models.session import Candidates, Session
+from geoslide.rasters import Pixels, Reader, Scene
 
 log = logging.getLogger(__name__)
+MOST_THREADS = 8  # of the reading and of the tracing stage
 
 
 class Block(NamedTuple):
@@ -41,13 +46,20 @@ class Examiner:
         self.session = session_for(model, options.device, options.precision, self.cores)
         self.detector = Detector(model, self.session, options)
         self.description = self.session.description
-        self.threads = min(8, 2 + self.cores // 2)
-        self.pool = ThreadPoolExecutor(self.threads)
+        threads = min(self.cores, MOST_THREADS)
+        self.reading = ThreadPoolExecutor(threads)
+        self.inferring = ThreadPoolExecutor(self.session.callers)
+        self.tracing = ThreadPoolExecutor(threads)
+        self.most_batches = self.session.callers + (threads + 2 if self.session.on_gpu else 2)  # under way at once
         self.compares = bool(options.before)
         self.readers: deque[list[Reader]] = deque()  # of each scene, and of the earlier imagery under it
 
     def close(self) -> None:
-        self.pool.shutdown(cancel_futures=True)
+        stages = (self.reading, self.inferring, self.tracing)
+        for stage in stages:
+            stage.shutdown(wait=False, cancel_futures=True)
+        for stage in stages:
+            stage.shutdown()
         while self.readers:
             self._close_oldest()
 
@@ -56,40 +68,51 @@ class Examiner:
             reader.close()
 
     def examine(self, blocks: Iterable[Block]) -> Iterator[tuple[Block, Outcome]]:
-        """In the order given. A scene that cannot be read is an outcome, so that the others carry on."""
-        running: deque[tuple[Block, list[Future[list[TileResult]]]]] = deque()
+        """A scene that cannot be read is an outcome, so that the others carry on."""
+        started: deque[tuple[Block, list[Future[TileResult]]]] = deque()
+        under_way: deque[list[Future[TileResult]]] = deque()
         for block in blocks:
             try:
-                running.append((block, self._start(block)))
+                readers = self._readers(block)
             except GeoslideError as error:
                 yield block, error
-            while running and sum(len(tasks) for _, tasks in running) - len(running[0][1]) > self.threads:
-                yield self._finish(*running.popleft())
-        while running:
-            yield self._finish(*running.popleft())
+                continue
+            tasks = []
+            size = self.detector.batch_size(block.scene.grid.window)
+            for start in range(0, len(block.windows), size):
+                if len(under_way) >= self.most_batches:
+                    wait(under_way.popleft())
+                under_way.append(self._start(readers, block.windows[start : start + size]))
+                tasks += under_way[-1]
+                while started and all(task.done() for task in started[0][1]):
+                    yield self._finish(*started.popleft())
+            started.append((block, tasks))
+        while started:
+            yield self._finish(*started.popleft())
 
-    def _start(self, block: Block) -> list[Future[list[TileResult]]]:
+    def _readers(self, block: Block) -> list[Reader]:
         if not self.readers or self.readers[-1][0].scene != block.scene:
             self.readers.append([Reader(scene, self.cores, self.tile) for scene in (block.scene, *block.earlier)])
             if (doubt := self.readers[-1][0].exposure.doubt) and block.scene.crs:
                 log.warning("%s %s. The models need true colours, so expect little.", block.scene.name, doubt)
-        readers = self.readers[-1]
-        windows = block.windows
-        count = max(1, self.session.batch_pixels // (windows[0].width * windows[0].height))
-        return [self.pool.submit(self._batch, readers, windows[k : k + count]) for k in range(0, len(windows), count)]
+        return self.readers[-1]
 
-    def _batch(self, readers: list[Reader], windows: Sequence[Window]) -> list[TileResult]:
+    def _start(self, readers: list[Reader], windows: list[Window]) -> list[Future[TileResult]]:
         reader, *earlier = readers
-        tiles = [reader.read(window) for window in windows]
-        results = self.detector.examine(windows, tiles)
-        if not self.compares:
-            return results
-        return [compared(result, tile, reader.scene, earlier) for result, tile in zip(results, tiles)]
+        whole = reader.grid.window
+        tiles: list[Future[Pixels]] = [self.reading.submit(reader.read, window) for window in windows]
+        seen: Future[list[Candidates | None]] = self.inferring.submit(
+            lambda: self.detector.look([tile.result() for tile in tiles], whole)
+        )
 
-    def _finish(self, block: Block, tasks: list[Future[list[TileResult]]]) -> tuple[Block, Outcome]:
+        def trace(k: int) -> TileResult:
+            result = self.detector.result(seen.result()[k], tiles[k].result(), windows[k], whole)
+            return compared(result, tiles[k].result(), reader.scene, earlier) if self.compares else result
+
+        return [self.tracing.submit(trace, k) for k in range(len(windows))]
+
+    def _finish(self, block: Block, tasks: list[Future[TileResult]]) -> tuple[Block, Outcome]:
         errors = [error for task in tasks if isinstance(error := task.exception(), GeoslideError)]
         while self.readers[0][0].scene != block.scene:
             self._close_oldest()
-        if errors:
-            return block, errors[0]
-        return block, [result for task in tasks for result in task.result()]
+        return block, errors[0] if errors else [task.result() for task in tasks]

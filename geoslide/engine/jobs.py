@@ -62,7 +62,7 @@ class Job:
         if (before or options.dem) and not (scene.crs or (scene.delivery.local_crs and not options.dem)):
             raise GeoslideError(f"{scene.name} has no place on the Earth. Leave out --before and --dem.")
         earlier = before.under(scene) if before else ()
-        return cls(scene, model, options, area, stamps_of([scene, *earlier]), earlier)
+        return cls(scene, model, options.in_step_with(model.card.window), area, stamps_of([scene, *earlier]), earlier)
 
     @cached_property
     def key(self) -> str:

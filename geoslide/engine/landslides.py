@@ -9,7 +9,6 @@ from geoslide.engine.sharing import share_out
 from geoslide.engine.tracing import trace
 from geoslide.geometry import boxes as box
 from geoslide.geometry.detections import Detections
-from geoslide.geometry.shapes import moved
 from geoslide.geometry.tiling import Window
 from geoslide.models.model import OUTLINE_STRIDE
 from geoslide.models.session import Candidates
@@ -24,8 +23,8 @@ DIVIDES = 0.2  # score from which a box has a say in how the ground divides
 UNBOXED = 0.55  # score of ground that the mask is certain of, and that no box vouches for
 
 
-def whole_landslides(found: Candidates, floor: float, place: Window) -> tuple[Detections, np.ndarray]:
-    """Those that score `floor` or more, and which of the boxes have no ground of their own.
+def whole_landslides(found: Candidates, floor: float, place: Window, core: Window) -> tuple[Detections, np.ndarray]:
+    """Those that reach into `core` and score `floor` or more, and which of the boxes have no ground of their own.
 
     `found` is in the pixels of a tile, the most confident first. The result is in those of its scene, at `place`.
     """
@@ -46,25 +45,35 @@ def whole_landslides(found: Candidates, floor: float, place: Window) -> tuple[De
     certainty = np.bincount(landslide, probability) / np.bincount(landslide)
     scores = UNBOXED * certainty
     scores[boxed] = np.maximum(scores[boxed], found.scores[rows[boxed]] * np.sqrt(certainty[boxed]))
-    wanted = np.flatnonzero(scores >= floor)
-    if not len(wanted):
+    in_core = cells_in(core.moved(-place.x0, -place.y0), height.shape).ravel()[basins.cells]
+    wanted = (scores >= floor) & (np.bincount(landslide, in_core) > 0)
+    if not wanted.any():
         return Detections(), groundless
 
-    frame = np.array([0, 0, place.width, place.height])
-    outlines = trace(height, basins.cells, landslide, wanted, frame)
+    traced = wanted[landslide]
+    outlines = trace(height, basins.cells[traced], (wanted.cumsum() - 1)[landslide[traced]], place)
     bounds = shapely.bounds(outlines)
     own = rows[wanted][boxed[wanted]]
     boxes = bounds.copy()
-    boxes[boxed[wanted]] = (bounds[boxed[wanted]] + found.boxes[own]) / 2  # the mean is nearer the truth than either
-    classes = np.full(len(wanted), commonest(found.classes))
+    seen = box.moved(found.boxes[own], by=place[:2])
+    boxes[boxed[wanted]] = (bounds[boxed[wanted]] + seen) / 2  # the mean is nearer the truth than either
+    classes = np.full(len(outlines), commonest(found.classes))
     classes[boxed[wanted]] = found.classes[own]
     whole = Detections(
-        boxes=box.moved(box.around_both(boxes, bounds), by=place[:2]),
+        boxes=box.around_both(boxes, bounds),
         scores=scores[wanted],
         classes=classes,
-        outlines=shapely.to_wkb(moved(outlines, by=place[:2])),
+        outlines=shapely.to_wkb(outlines),
     )
     return whole[~shapely.is_missing(outlines)], groundless
+
+
+def cells_in(window: Window, shape: tuple[int, ...]) -> np.ndarray:
+    """`window` is in pixels from the corner of cell (1, 1)."""
+    x0, y0, x1, y1 = (max(0, side // OUTLINE_STRIDE + 1) for side in window)
+    inside = np.zeros(shape, bool)
+    inside[y0 : y1 + 1, x0 : x1 + 1] = True
+    return inside
 
 
 def above_edge(logits: np.ndarray) -> np.ndarray:

@@ -1,11 +1,9 @@
 """The mask says where landslide ground is; the boxes say how it divides. Each basin goes to one landslide."""
 
-from collections import defaultdict
-
 import numpy as np
 
 from geoslide.engine.basins import Basins
-from geoslide.geometry import boxes as box
+from geoslide.geometry import sweep
 
 OWN_SHARE = 0.3  # of the landslide ground in a box: with less of it left, the box repeats a better one
 
@@ -25,22 +23,31 @@ def share_out(basins: Basins, boxes: np.ndarray) -> np.ndarray:
 def claimed(basins: Basins, boxes: np.ndarray) -> np.ndarray:
     """In turn, each box takes the free basins that lie in it, of one patch. The others are mostly its neighbours'
     corners, or a small landslide inside a long one's box."""
-    inside = defaultdict(list)
-    for row, basin in np.column_stack(box.touching(boxes, np.tile(basins.centre, 2))).tolist():
-        inside[row].append(basin)
-    size = basins.size.tolist()
-    patch = basins.patch.tolist()
-    owner = [-1] * len(size)
-    for row in sorted(inside):
-        free = defaultdict[int, int](int)
-        for basin in inside[row]:
-            free[patch[basin]] += size[basin] * (owner[basin] < 0)
-        largest = max(free, key=free.__getitem__)
-        if sum(free.values()) > OWN_SHARE * sum(size[basin] for basin in inside[row]):
-            for basin in inside[row]:
-                if owner[basin] < 0 and patch[basin] == largest:
-                    owner[basin] = row
-    return np.array(owner, int)
+    row, basin = sweep.touching(boxes, np.tile(basins.centre, 2))
+    total = np.bincount(row, basins.size[basin], len(boxes))
+    owner = np.full(len(basins.size), -1)
+    while len(row):  # in each round, all the boxes that wait for no better one take their turn
+        size = basins.size[basin]
+        enough = np.bincount(row, size, len(boxes)) > OWN_SHARE * total
+        best = np.full(len(owner), len(boxes))
+        np.minimum.at(best, basin[enough[row]], row[enough[row]])
+        waits = enough & (np.bincount(row, best[basin] < row, len(boxes)) > 0)
+        turn = np.flatnonzero((enough & ~waits)[row])
+        taken = turn[on_largest_patch(row[turn], basins.patch[basin[turn]], size[turn])]
+        owner[basin[taken]] = row[taken]
+        left = waits[row] & (owner[basin] < 0)
+        row = row[left]
+        basin = basin[left]
+    return owner
+
+
+def on_largest_patch(row: np.ndarray, patch: np.ndarray, size: np.ndarray) -> np.ndarray:
+    """Of the basins in each box, those of the patch that has the most ground there."""
+    parts, part = np.unique(row << 32 | patch, return_inverse=True)
+    rank = np.bincount(part, size).astype(int) * len(parts) + np.arange(len(parts))
+    highest = np.zeros(row.max(initial=0) + 1, int)
+    np.maximum.at(highest, parts >> 32, rank)
+    return rank[part] == highest[row]
 
 
 def spread(owner: np.ndarray, borders: np.ndarray) -> None:

@@ -1,88 +1,109 @@
-"""From each landslide's cells to its polygon. The edge is the mask's own contour, which is finer than its cells."""
+"""From each landslide's cells to its polygon. The edge is the mask's own contour, which is finer than its cells.
 
-import contourpy
+It is marching squares, for all of a tile's landslides at once: a library would trace one landslide a call.
+"""
+
+from typing import NamedTuple
+
 import numpy as np
 import shapely
 
 from geoslide.geometry.shapes import polygonal
+from geoslide.geometry.tiling import Window
 from geoslide.models.model import OUTLINE_STRIDE
 
 SPECK = 2 * OUTLINE_STRIDE**2  # pixels: a smaller part or hole says nothing
+SIDES = np.array([(0, -1), (1, 0), (0, 1), (-1, 0)])  # x and y of the step across each side of a cell, clockwise
 
 
-def trace(
-    height: np.ndarray, cells: np.ndarray, landslide: np.ndarray, wanted: np.ndarray, frame: np.ndarray
-) -> np.ndarray:
-    """The outlines of the `wanted` landslides, in pixels from the corner of cell (1, 1) and within the box `frame`.
+class Edges(NamedTuple):
+    """The sides where a landslide's cells meet other ground."""
 
-    `landslide` is the number of each of `cells`. All are traced on one sheet, as a call costs more than a contour.
+    cell: np.ndarray
+    side: np.ndarray  # a row of SIDES
+    reach: np.ndarray  # how far across that side the contour runs, from this cell's centre at 0 to the next's at 1
+    following: np.ndarray  # the next edge of the same ring
+
+
+def trace(height: np.ndarray, cells: np.ndarray, landslide: np.ndarray, place: Window) -> np.ndarray:
+    """The outline of each landslide, cut to `place`, whose corner is that of cell (1, 1).
+
+    `landslide` is the number of each of `cells`, from 0 and with no gaps.
     """
-    labels = np.full(height.shape, -1, np.int32)
-    labels.flat[cells] = landslide
-    bounds = bounds_in_cells(cells, landslide, height.shape[1])[wanted]
-    depth = np.abs(height) + 0.01
-    corners = bounds[:, :2] - 1
-    sizes = bounds[:, 2:] + 1 - corners
-    places = packed(sizes)
-    width, length = (places + sizes).max(0)
-    sheet = np.full((length, width), -1.0)
-    owners = np.zeros(sheet.shape, np.int32)
-    rows = np.column_stack((wanted, corners, corners + sizes, places, places + sizes)).tolist()
-    for k, (number, x0, y0, x1, y1, left, top, right, bottom) in enumerate(rows):
-        own = depth[y0:y1, x0:x1]
-        sheet[top:bottom, left:right] = np.where(labels[y0:y1, x0:x1] == number, own, -own)
-        owners[top:bottom, left:right] = k
+    labels = np.full(height.size, -1, np.int32)
+    labels[cells] = landslide
+    edges = find_edges(height, cells, labels)
+    first, steps = in_rings(edges.following)
+    row, column = np.divmod(edges.cell, height.shape[1])
+    x = (column - 0.5 + SIDES[edges.side, 0] * edges.reach) * OUTLINE_STRIDE
+    y = (row - 0.5 + SIDES[edges.side, 1] * edges.reach) * OUTLINE_STRIDE
+    areas = np.bincount(first, x * y[edges.following] - y * x[edges.following]) / 2  # negative for a hole
+    owner = labels[edges.cell]
+    rings = rings_to_keep(np.flatnonzero(steps == 0), areas, owner)
 
-    filled: tuple = contourpy.contour_generator(z=sheet, fill_type="ChunkCombinedOffsetOffset").filled(0, np.inf)
-    points, rings, parts = (array[0] for array in filled)
-    column, row = np.rint(points).astype(int).T
-    owner = owners[row, column]
-    points = (points - places[owner] + corners[owner] - 0.5) * OUTLINE_STRIDE
-    points = points.clip(frame[:2], frame[2:])
-    polygons = shapely.from_ragged_array(shapely.GeometryType.POLYGON, points, (rings, parts))
-    return gathered(without_pinholes(polygons), owner[rings[parts[:-1]]], len(wanted))
+    points = np.column_stack((x.clip(0, place.width) + place.x0, y.clip(0, place.height) + place.y0))
+    order, ring_ends = along_rings(rings, first, steps)
+    shape_ends = np.append(0, np.bincount(owner[rings]).cumsum())
+    shapes = shapely.from_ragged_array(shapely.GeometryType.POLYGON, points.take(order, 0), (ring_ends, shape_ends))
+    in_parts = np.bincount(owner[rings], areas[rings] > 0) > 1
+    was_cut = np.bincount(owner, (x < 0) | (y < 0) | (x > place.width) | (y > place.height)) > 0
+    shapes[in_parts & ~was_cut] = shapely.build_area(shapes[in_parts & ~was_cut])  # each part was taken for a hole
+    shapes[was_cut] = polygonal(shapes[was_cut])
+    return shapes
 
 
-def bounds_in_cells(cells: np.ndarray, landslide: np.ndarray, width: int) -> np.ndarray:
-    order = np.argsort(landslide, kind="stable")
-    starts = np.flatnonzero(np.diff(landslide[order], prepend=-1))
-    rows, columns = np.divmod(cells[order], width)
-    places = np.column_stack((columns, rows))
-    return np.hstack((np.minimum.reduceat(places, starts), np.maximum.reduceat(places, starts) + 1))
+def find_edges(height: np.ndarray, cells: np.ndarray, labels: np.ndarray) -> Edges:
+    across = SIDES @ (1, height.shape[1])
+    own = labels[cells]
+    side, row = np.divmod(np.flatnonzero(labels[cells + across[:, None]] != own), len(cells))
+    cell = cells[row]
+    own = own[row]
+    outside = cell + across[side]
+    ahead = cell + np.roll(across, -1)[side]
+    corner = ahead + across[side]
+
+    depth = np.abs(height.ravel()) + np.float32(0.01)
+    inner = depth[cell]
+    outer = depth[outside]
+    goes_on = labels[ahead] == own
+    bridged = inner + depth[corner] > outer + depth[ahead]  # cells that meet at a corner join, or the other two do
+    turns_out = (labels[corner] == own) & (goes_on | bridged)
+    next_cell = np.where(turns_out, corner, np.where(goes_on, ahead, cell))
+    next_side = np.where(turns_out, side - 1, side + ~goes_on) & 3
+    number = np.empty((4, height.size), np.int32)
+    number[side, cell] = np.arange(len(cell))
+    reach = inner / (inner.astype(float) + outer)
+    return Edges(cell, side, reach, number[next_side, next_cell].astype(int))
 
 
-def packed(sizes: np.ndarray) -> np.ndarray:
-    """Places for rectangles of these widths and heights, on shelves."""
-    width = sizes[:, 0].max()
-    places = np.zeros_like(sizes)
-    x = y = shelf_end = 0
-    tallest_first = np.argsort(-sizes[:, 1], kind="stable")
-    for k, (own_width, own_height) in zip(tallest_first.tolist(), sizes[tallest_first].tolist()):
-        if x + own_width > width:
-            x = 0
-            y = shelf_end
-        places[k] = x, y
-        x += own_width
-        shelf_end = max(shelf_end, y + own_height)
-    return places
+def in_rings(following: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each edge, the first edge of its ring, and the steps to that. Each round looks twice as far ahead."""
+    nearest = np.arange(len(following)) << 32  # an edge in the upper bits, and the steps in the lower
+    ahead = following
+    distance = 1
+    while True:
+        better = nearest[ahead] + distance
+        if (better >= nearest).all():
+            return nearest >> 32, nearest & 0xFFFFFFFF
+        nearest = np.minimum(nearest, better)
+        ahead = ahead[ahead]
+        distance *= 2
 
 
-def without_pinholes(polygons: np.ndarray) -> np.ndarray:
-    holed = np.flatnonzero(shapely.get_num_interior_rings(polygons))
-    rings, owner = shapely.get_rings(polygons[holed], return_index=True)
-    keep = (np.diff(owner, prepend=-1) > 0) | (shapely.area(shapely.polygons(rings)) >= SPECK)
-    shapely.polygons(rings[keep], indices=holed[owner[keep]], out=polygons)
-    return polygons
+def rings_to_keep(rings: np.ndarray, areas: np.ndarray, owner: np.ndarray) -> np.ndarray:
+    """Landslide by landslide: its largest ring, and then any others that are more than a speck."""
+    rings = rings[np.lexsort((-areas[rings], owner[rings]))]
+    largest = np.diff(owner[rings], prepend=-1) > 0
+    return rings[largest | (np.abs(areas[rings]) >= SPECK)]
 
 
-def gathered(polygons: np.ndarray, owner: np.ndarray, count: int) -> np.ndarray:
-    """One shape for each owner: its largest polygon, with any others that are more than a speck."""
-    areas = shapely.area(polygons)
-    order = np.lexsort((areas, owner))
-    shapes = np.full(count, None, object)
-    shapes[owner[order]] = polygons[order]  # of several, the last stands
-    solid = order[areas[order] >= SPECK]
-    several = solid[np.bincount(owner[solid], minlength=count)[owner[solid]] > 1]
-    if len(several):
-        shapely.multipolygons(polygons[several], indices=owner[several], out=shapes)
-    return polygonal(shapes)
+def along_rings(rings: np.ndarray, first: np.ndarray, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The edges of some rings in order, each ring closed, and where each starts and ends."""
+    ends = np.append(0, (np.bincount(first)[rings] + 1).cumsum())
+    start = np.full(len(first), -1)
+    start[rings] = ends[:-1]
+    edges = np.flatnonzero(start[first] >= 0)
+    order = np.empty(ends[-1], int)
+    order[start[first[edges]] + steps[edges]] = edges
+    order[ends[1:] - 1] = rings
+    return order, ends

@@ -11,7 +11,7 @@ from faster_coco_eval import COCO, COCOeval_faster
 from geoslide.evaluation.cases import Case
 from geoslide.evaluation.matching import HIT
 from geoslide.geometry import boxes as box
-from geoslide.geometry import linking
+from geoslide.geometry import linking, sweep
 from geoslide.geometry.detections import Detections
 
 SIZES = ("", "_small", "_medium", "_large")
@@ -49,7 +49,7 @@ def parts(case: Case) -> np.ndarray:
 
     COCO compares all pairs in an image. Giving it these parts as images changes no score, and keeps the work linear.
     """
-    true, found = box.touching(case.boxes, case.found.boxes)
+    true, found = sweep.touching(case.boxes, case.found.boxes)
     near = box.iou(case.boxes[true], case.found.boxes[found]) >= HIT - 1e-6
     count = len(case.truth) + len(case.found)
     return linking.batches(count, true[near], found[near] + len(case.truth), BOXES_AT_ONCE)

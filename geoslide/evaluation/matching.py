@@ -10,6 +10,7 @@ from geoslide.datasets.classes import class_key
 from geoslide.evaluation.areas import shared_areas
 from geoslide.evaluation.cases import Case
 from geoslide.geometry import boxes as box
+from geoslide.geometry import sweep
 from geoslide.geometry.shapes import patches
 
 HIT = 0.5  # box IoU
@@ -32,7 +33,7 @@ def with_compared_classes(cases: Sequence[Case]) -> list[Case]:
 
 def match(case: Case) -> np.ndarray:
     """For each detection, the landslide that it hits, or -1. The most confident chooses first, as in COCO."""
-    found, true = box.touching(case.found.boxes, case.boxes)
+    found, true = sweep.touching(case.found.boxes, case.boxes)
     overlap = box.iou(case.found.boxes[found], case.boxes[true]) * (case.found.classes[found] == case.classes[true])
     order = np.lexsort((-overlap, found))
     hits = np.full(len(case.found), -1)

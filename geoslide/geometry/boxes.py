@@ -1,4 +1,4 @@
-"""Arithmetic on [N, 4] arrays of x0, y0, x1, y1. Pairs come from a spatial index: nothing compares all with all."""
+"""Arithmetic on [N, 4] arrays of x0, y0, x1, y1."""
 
 import numpy as np
 import shapely
@@ -10,7 +10,7 @@ SAME = 0.45  # IoU above which two boxes are one landslide
 
 
 def areas(boxes: np.ndarray) -> np.ndarray:
-    return (boxes[:, 2] - boxes[:, 0]).clip(0) * (boxes[:, 3] - boxes[:, 1]).clip(0)
+    return np.maximum(boxes[:, 2] - boxes[:, 0], 0) * np.maximum(boxes[:, 3] - boxes[:, 1], 0)
 
 
 def centres(boxes: np.ndarray) -> np.ndarray:
@@ -37,7 +37,9 @@ def common(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 def iou(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """Row by row."""
-    shared = areas(common(a, b))
+    width = np.minimum(a[:, 2], b[:, 2]) - np.maximum(a[:, 0], b[:, 0])
+    height = np.minimum(a[:, 3], b[:, 3]) - np.maximum(a[:, 1], b[:, 1])
+    shared = np.maximum(width, 0) * np.maximum(height, 0)
     return shared / np.maximum(areas(a) + areas(b) - shared, 1e-300)
 
 
@@ -51,20 +53,6 @@ def contains(outer: np.ndarray, inner: np.ndarray) -> np.ndarray:
 
 def polygons(boxes: np.ndarray) -> np.ndarray:
     return shapely.box(*boxes.T)
-
-
-def touching(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The rows of `a` and of `b` that overlap, in pairs."""
-    diagonals = shapely.linestrings(b.reshape(-1, 2, 2))  # the same bounds as polygons, and cheaper to make
-    probes = diagonals if a is b else shapely.linestrings(a.reshape(-1, 2, 2))
-    first, second = shapely.STRtree(diagonals).query(probes)
-    return first, second
-
-
-def pairs(boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each overlapping pair once, the earlier row first."""
-    first, second = touching(boxes, boxes)
-    return first[first < second], second[first < second]
 
 
 def winners(count: int, better: np.ndarray, worse: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 BLOCK = 2000
 PATCH = 640
 PATCHES = 4  # the LP-YOLO paper's cross-cut
+CROSSCUT_OVERLAP = round(PATCH - (BLOCK - PATCH) / (PATCHES - 1))
 Span = tuple[int, int]
 
 
@@ -29,6 +30,9 @@ class Window(NamedTuple):
     def grown(self, margin: int) -> "Window":
         return Window(self.x0 - margin, self.y0 - margin, self.x1 + margin, self.y1 + margin)
 
+    def moved(self, x: int, y: int) -> "Window":
+        return Window(self.x0 + x, self.y0 + y, self.x1 + x, self.y1 + y)
+
     def within(self, other: "Window") -> "Window":
         x0 = max(self.x0, other.x0)
         y0 = max(self.y0, other.y0)
@@ -46,7 +50,7 @@ def spans(length: int, size: int, overlap: int) -> list[Span]:
 
 def crosscut_spans(length: int) -> list[Span]:
     step = (BLOCK - PATCH) / (PATCHES - 1)
-    overlap = round(PATCH - step)
+    overlap = CROSSCUT_OVERLAP
     starts = [block + round(k * step) for block, _ in spans(length, BLOCK, overlap) for k in range(PATCHES)]
     return [(start, min(start + PATCH, length)) for start in starts if start == 0 or start + overlap < length]
 
@@ -54,6 +58,12 @@ def crosscut_spans(length: int) -> list[Span]:
 def tiles(width: int, height: int, scheme: str = "overlap", tile: int = 1920, overlap: int = 300) -> list[Window]:
     columns, rows = (crosscut_spans(n) if scheme == "crosscut" else spans(n, tile, overlap) for n in (width, height))
     return [Window(x0, y0, x1, y1) for y0, y1 in rows for x0, x1 in columns]
+
+
+def core(tile: Window, scene: Window, overlap: int) -> Window:
+    """The part of a tile that lies deeper in it than in its neighbours. The cores cover the scene."""
+    inner = tile.grown(-(overlap // 2))
+    return Window(*(own if own == edge else inside for own, edge, inside in zip(tile, scene, inner)))
 
 
 def blocks(windows: Iterable[Window], width: int, height: int) -> list[list[Window]]:

@@ -14,6 +14,7 @@ from pyogrio.errors import DataLayerError, DataSourceError
 from geoslide.common.addresses import parts_of
 from geoslide.engine.record import Entry, Record
 from geoslide.geometry import boxes as box
+from geoslide.geometry import sweep
 from geoslide.inventory.assembling import Inventory
 from geoslide.inventory.coverage import MapPlane, totals
 from geoslide.inventory.geopackage import has_coverage
@@ -62,7 +63,7 @@ def with_unrecorded(inventory: Inventory, path: Path, scenes: Collection[str]) -
     old = rows_of(path, "landslides", scenes).to_crs(landslides.crs)
     old_boxes = shapely.bounds(old.geometry.to_numpy()).reshape(-1, 4)
     new_boxes = shapely.bounds(landslides.geometry.to_numpy()).reshape(-1, 4)
-    a, b = box.touching(old_boxes, new_boxes)
+    a, b = sweep.touching(old_boxes, new_boxes)
     copies = a[box.iou(old_boxes[a], new_boxes[b]) > box.SAME]
     joined = pd.concat((landslides, old.drop(old.index[copies]))).reindex(columns=landslides.columns)
     joined = joined.sort_values("confidence", ascending=False, kind="stable", ignore_index=True)

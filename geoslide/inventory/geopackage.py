@@ -101,8 +101,11 @@ def copy_layer(database: sqlite3.Connection, name: str) -> None:
         fields = ", ".join(columns(database, "new", catalogue))
         query = f"INSERT INTO main.{catalogue} ({fields}) SELECT {fields} FROM new.{catalogue} WHERE table_name = ?"
         database.execute(query, (name,))
-    for table in (name, f"rtree_{name}_geom"):
-        create("table", table)
+    index = f"rtree_{name}_geom"
+    create("table", name)
+    create("table", index)
+    database.execute(f'DELETE FROM main."{index}_node"')
+    for table in (name, f"{index}_node", f"{index}_parent", f"{index}_rowid"):  # ten times faster than indexing anew
         database.execute(f'INSERT INTO main."{table}" SELECT * FROM new."{table}"')
     copy_crs(database, name)
     create("trigger", name)  # last, as they call functions that only GIS programs have

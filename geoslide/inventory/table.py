@@ -1,12 +1,13 @@
 """Detections as a GeoDataFrame, with their measures on the ellipsoid."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import geopandas as gpd
 import numpy as np
 import shapely
 
-from geoslide.engine.jobs import ROWS_AT_ONCE
+from geoslide.common.process import core_count
 from geoslide.engine.record import Entry
 from geoslide.geometry import boxes as box
 from geoslide.geometry import geodesy
@@ -16,6 +17,8 @@ from geoslide.inventory.terrain import FIELDS as TERRAIN
 from geoslide.rasters.placing import Placement
 
 MEASURES = {"area_m2": 1, "length_m": 1, "width_m": 1, "lon": 7, "lat": 7}  # and their decimals
+ROWS_A_TASK = 2500
+SAME_UNITS = np.eye(2)
 
 
 def table(
@@ -33,12 +36,16 @@ def table(
     placement = Placement([entry.footprint for entry in entries])
     shapes = np.empty(len(found), object)
     measures = np.empty((len(found), len(MEASURES)))
-    for start in range(0, len(found), ROWS_AT_ONCE):
-        part = slice(start, start + ROWS_AT_ONCE)
+
+    def fill(start: int) -> None:
+        part = slice(start, start + ROWS_A_TASK)
         outlines = found[part].shapes()
         written = outlines if geometry == "outline" else box.polygons(found.boxes[part])
         shapes[part] = placement.on_map(written, owner[part], crs)
         measures[part] = measured(outlines, owner[part], placement)
+
+    with ThreadPoolExecutor(min(core_count(), 4)) as pool:
+        list(pool.map(fill, range(0, len(found), ROWS_A_TASK)))
     measures[~found.outlines.astype(bool), :3] = np.nan  # a box has a place, but no size
 
     class_names = np.array([name for entry in entries for name in entry.classes], object)
@@ -62,24 +69,24 @@ def table(
 
 def measured(shapes: np.ndarray, owner: np.ndarray, placement: Placement) -> np.ndarray:
     """A row of MEASURES for each shape in working pixels. With no CRS there is no place, and may be no size."""
-    measures = np.full((len(shapes), len(MEASURES)), np.nan)
+    metres = np.array([footprint.resolution for footprint in placement.footprints], float)
+    frames = metres[owner, None, None] * np.eye(2)  # from a step in pixels to one in metres
+    places = np.full((len(shapes), 2), np.nan)
+    scale = placement.scale[owner]
+    centres = shapely.get_coordinates(shapely.centroid(shapes)) * scale + placement.offset[owner]
     for crs, rows in placement.by_crs(owner):
         if crs:
-            flat, lon, lat = geodesy.in_metres(placement.on_map(shapes[rows], owner[rows]), crs)
-            measures[rows] = np.column_stack((shapely.area(flat), *length_and_width(flat), lon, lat))
-        else:
-            metres = np.array([footprint.resolution for footprint in placement.footprints], float)[owner[rows]]
-            length, width = length_and_width(shapes[rows])
-            measures[rows, :3] = np.column_stack(
-                (shapely.area(shapes[rows]) * metres**2, length * metres, width * metres)
-            )
-    return measures
+            lon, lat, from_map = geodesy.local_frames(crs, *centres[rows].T)
+            frames[rows] = from_map * scale[rows, None]
+            places[rows] = np.column_stack((geodesy.unwrapped(lon, 0), lat))
+    pixel_area = np.abs(frames[:, 0, 0] * frames[:, 1, 1] - frames[:, 0, 1] * frames[:, 1, 0])
+    return np.column_stack((shapely.area(shapes) * pixel_area, *length_and_width(shapes, frames), places))
 
 
-def length_and_width(shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Of the smallest rotated rectangle around each."""
+def length_and_width(shapes: np.ndarray, frames: np.ndarray = SAME_UNITS) -> tuple[np.ndarray, np.ndarray]:
+    """Of the smallest rotated rectangle around each, after its matrix in `frames`."""
     points, owner = shapely.get_coordinates(shapely.oriented_envelope(shapes), return_index=True)
     first = owner.searchsorted(np.arange(len(shapes)))
-    a, b, c = (points.take(first + k, 0, mode="clip") for k in range(3))
-    sides = np.hypot(*(b - a).T), np.hypot(*(c - b).T)
-    return np.maximum(*sides), np.minimum(*sides)
+    corners = points.take(first[:, None] + np.arange(3), 0, mode="clip")
+    sides = np.linalg.norm(np.diff(corners, axis=1) @ frames.mT, axis=2)
+    return sides.max(1), sides.min(1)

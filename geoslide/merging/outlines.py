@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import shapely
 
-from geoslide.geometry import boxes as box
+from geoslide.geometry import sweep
 from geoslide.geometry.detections import Detections
 from geoslide.geometry.shapes import polygonal
 
@@ -28,7 +28,7 @@ def separated(found: Detections, view: np.ndarray, thinnest: np.ndarray) -> Dete
     """
     best_first = np.argsort(-found.scores, kind="stable")
     best_first = best_first[found.outlines[best_first].astype(bool)]
-    pairs = best_first[np.array(box.pairs(found.boxes[best_first]))]
+    pairs = best_first[np.array(sweep.pairs(found.boxes[best_first]))]
     better, worse = pairs[:, view[pairs[0]] != view[pairs[1]]]
     involved = np.union1d(better, worse)
     shapes = np.full(len(found), None, object)

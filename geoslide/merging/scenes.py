@@ -11,7 +11,7 @@ import pandas as pd
 import shapely
 
 from geoslide.geometry import boxes as box
-from geoslide.geometry import linking
+from geoslide.geometry import linking, sweep
 from geoslide.geometry.detections import Detections
 from geoslide.geometry.shapes import polygonal
 from geoslide.merging.views import EDGE, Views, merge
@@ -109,12 +109,12 @@ def neighbours(boxes: np.ndarray, owner: np.ndarray, scenes: int) -> list[np.nda
     starts = owner.searchsorted(range(1, scenes))
     rows_of = [rows for rows in np.split(np.arange(len(owner)), starts) if len(rows)]
     extents = np.reshape([(*boxes[rows, :2].min(0), *boxes[rows, 2:].max(0)) for rows in rows_of], (-1, 4))
-    earlier, later = box.pairs(extents)
+    earlier, later = sweep.pairs(extents)
     links = [np.zeros((2, 0), int)]
     for scene in np.unique(earlier):
         overlapping = later[earlier.searchsorted(scene) : earlier.searchsorted(scene, "right")]
         others = np.concatenate([rows_of[k] for k in overlapping])
         others = others[box.areas(box.common(boxes[others], extents[scene])) > 0]
-        a, b = box.touching(boxes[rows_of[scene]], boxes[others])
+        a, b = sweep.touching(boxes[rows_of[scene]], boxes[others])
         links.append(np.stack((rows_of[scene][a], others[b])))
     return list(np.hstack(links))

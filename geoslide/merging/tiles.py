@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from geoslide.geometry import boxes as box
+from geoslide.geometry import sweep
 from geoslide.geometry.detections import Detections, TileResult
 from geoslide.geometry.tiling import Window
 from geoslide.merging.views import EDGE, Views, merge
@@ -42,13 +43,13 @@ def overruled(boxes: np.ndarray, tile: np.ndarray, cut: np.ndarray, interiors: n
     But two tiles that each saw a piece must not overrule each other, and leave nothing.
     """
     pieces = np.flatnonzero(cut)
-    piece, other_tile = box.touching(boxes[pieces], interiors)
+    piece, other_tile = sweep.touching(boxes[pieces], interiors)
     seen_whole = box.contains(interiors[other_tile], boxes[pieces[piece]])
     dropped = np.zeros(len(boxes), bool)
     dropped[pieces[piece[seen_whole]]] = True
 
     losers = np.flatnonzero(dropped)
-    loser, other = box.touching(boxes[losers], boxes)
+    loser, other = sweep.touching(boxes[losers], boxes)
     loser = losers[loser]
     shared = box.areas(box.common(boxes[loser], boxes[other]))
     confirms = shared > MOSTLY * box.areas(boxes[loser])

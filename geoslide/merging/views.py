@@ -10,7 +10,7 @@ import numpy as np
 import shapely
 
 from geoslide.geometry import boxes as box
-from geoslide.geometry import linking
+from geoslide.geometry import linking, sweep
 from geoslide.geometry.detections import Detections
 from geoslide.merging.outlines import separated, welded
 
@@ -97,7 +97,7 @@ def without_copies(
     boxes = boxes[best_first]
     shift = shift[best_first]
     view = view[best_first]
-    better, worse = box.pairs(box.grown(boxes, shift / 2))
+    better, worse = sweep.pairs(box.grown(boxes, shift / 2))
     offset = box.centres(boxes[better]) - box.centres(boxes[worse])
     aligned = box.moved(boxes[worse], by=shortened(offset, to=shift[worse]))
     same = (view[better] != view[worse]) & (box.iou(boxes[better], aligned) > box.SAME)
@@ -118,7 +118,7 @@ def touching_pairs(views: Views, kept: np.ndarray) -> tuple[np.ndarray, np.ndarr
     rows = np.flatnonzero(kept)
     pieces = rows[views.cut[rows]]
     padded = box.grown(found.boxes, views.reach)
-    piece, other = box.touching(padded[pieces], padded[rows])
+    piece, other = sweep.touching(padded[pieces], padded[rows])
     a = pieces[piece]
     b = rows[other]
     weaker = np.minimum(found.scores[a], found.scores[b])

@@ -11,7 +11,7 @@ from onnx import TensorProto, helper
 
 from geoslide.models.builder import ORT, Builder
 from geoslide.models.int8 import Quantiser
-from geoslide.models.model import LOGIT_STEP, Model
+from geoslide.models.model import LOGIT_STEP, TRANSFORMER_WINDOW, Model
 from geoslide.models.structure import Wiring, feeding_convolutions
 
 # The CUDA provider adds these up in the input's own precision, and half precision overflows on a full-size tile.
@@ -119,10 +119,37 @@ def thresholded(graph: onnx.ModelProto) -> onnx.ModelProto:
     return add.finish([helper.make_empty_tensor_value_info(name) for name in outputs])
 
 
-def derive(model: Model, precision: str, weight_limit: int) -> bytes:
+def mixed_features(graph: onnx.GraphProto) -> str:
+    """What the rest of the network takes from its transformer: the activation of the convolution that narrows it."""
+    channels = {weight.name: weight.dims[1] for weight in graph.initializer if len(weight.dims) == 4}
+    narrowing = max((node for node in graph.node if node.op_type == "Conv"), key=lambda node: channels[node.input[1]])
+    return Wiring(graph).after(narrowing.output[0], "Sigmoid", "Mul").output[0]
+
+
+def up_to(graph: onnx.ModelProto, features: str, side: int) -> onnx.ModelProto:
+    """From one window to its features."""
+    graph.graph.input[0].CopyFrom(helper.make_tensor_value_info("tiles", TensorProto.UINT8, [1, side, side, 3]))
+    return Builder(graph).finish([helper.make_empty_tensor_value_info(features)])
+
+
+def onwards_from(graph: onnx.ModelProto, features: str) -> onnx.ModelProto:
+    """With these features as an input, in place of all that makes them."""
+    graph.graph.input.append(helper.make_tensor_value_info("features", TensorProto.UINT8, [None] * 4))
+    for node in graph.graph.node:
+        node.input[:] = ["features" if name == features else name for name in node.input]
+    return Builder(graph).finish(graph.graph.output)
+
+
+def derive(model: Model, precision: str, weight_limit: int, part: str) -> bytes:
     graph = with_fused_attention(folded(model))
     if precision == "fp16":
         graph = in_fp16(graph)
     if precision == "int8":
-        graph = Quantiser(graph, model.card.ranges, weight_limit).rewrite()
+        seam = mixed_features(graph.graph) if part != "whole" else ""
+        quantiser = Quantiser(graph, model.card.ranges, weight_limit)
+        graph = quantiser.rewrite()
+        if part == "transformer":
+            return up_to(graph, quantiser.integers[seam].name, TRANSFORMER_WINDOW).SerializeToString()
+        if part == "rest":
+            graph = onwards_from(graph, quantiser.integers[seam].name)
     return thresholded(graph).SerializeToString()

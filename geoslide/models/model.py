@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 FORMAT = 2
 SHIPPED = ("yolox-pro-dino", "yolox-pro-s", "yolox-pro-nano", "lp-yolo")  # the default comes first
 OUTLINE_STRIDE = 4
+TRANSFORMER_WINDOW = 384  # pixels a side
 LOGIT_STEP = 1 / 12  # of the outline's logits, which leave the device as int8
 
 
@@ -37,6 +38,11 @@ class Card:
     scores: dict[str, float] = field(default_factory=dict)
     credits: str = ""
     ranges: dict[str, list[float]] = field(default_factory=dict)  # of activations, by tensor; INT8 needs them
+
+    @property
+    def window(self) -> int | None:
+        """The side of the squares that its transformer sees one by one, if it has one."""
+        return TRANSFORMER_WINDOW if self.architecture == "yolox-pro-dino" else None
 
     @property
     def scale(self) -> Scale:

@@ -15,11 +15,13 @@ from geoslide.common.process import core_count
 from geoslide.models import devices
 from geoslide.models.cache import cached
 from geoslide.models.model import LOGIT_STEP, Model
+from geoslide.models.pinned import PinnedBuffer
+from geoslide.models.windows import Transformer
 
 log = logging.getLogger(__name__)
 CPU = "CPUExecutionProvider"
 CUDA = "CUDAExecutionProvider"
-GPU_BATCH_PIXELS = 4 * 1920**2
+GPU_BATCH_PIXELS = 1920**2  # a default tile is work enough; smaller ones go together
 OUT_OF_MEMORY = ("failed to allocate", "out of memory", "alloc_failed", "bad_alloc", "available memory")
 CHECK_SIDE = 1920  # some faults of a GPU, such as a sum that overflows, show only on a full-size tile
 CHECK_TOLERANCE = 0.1  # of the outline's logits, on average
@@ -35,17 +37,12 @@ class Candidates(NamedTuple):
 
 
 class Session:
-    """Safe to share between threads, which take turns."""
+    """Safe to share between threads, of which `callers` run at once."""
 
     def __init__(self, model: Model, device: str = "auto", precision: str = "auto", cores: int | None = None) -> None:
         if precision == "int8" and not model.card.ranges:
             raise GeoslideError(f"{model.name} is not accurate enough in INT8 to offer it. Leave out --precision.")
-        self.turn = threading.Semaphore()
-        self.options = ort.SessionOptions()
-        self.options.log_severity_level = 4
-        self.options.intra_op_num_threads = cores or core_count()
-        self.options.enable_mem_pattern = False  # it would keep a buffer for each shape of tile
-        self.options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # the readers need the cores
+        self.transformer: Transformer | None = None
         gpu = devices.gpu_index(device)
         if gpu is not None and precision != "int8":
             try:
@@ -58,23 +55,37 @@ class Session:
                 log.warning("%s.", problem)
         if precision == "auto":
             precision = "int8" if model.card.ranges else "fp32"
-        if precision == "int8" and self.options.intra_op_num_threads > 1:
-            # Two tiles at once keep the cores busier than one does. In float, that would take too much memory.
-            self.turn = threading.Semaphore(2)
-            self.options.intra_op_num_threads -= 1  # each caller is a thread too
-        self.session = ort.InferenceSession(runnable(model, precision), self.options, [CPU])
+        self._start_cpu(model, precision, cores or core_count())
+
+    def _start_cpu(self, model: Model, precision: str, cores: int) -> None:
         self.description = f"the CPU in {precision}"
+        self.on_gpu = False
         self.batch_pixels = 0
+        # Two tiles at once keep the cores busier than one does. In float, that would take too much memory.
+        self.callers = min(cores, 2) if precision == "int8" else 1
+        self.turn = threading.Semaphore(self.callers)
+        part = "whole"
+        if precision == "int8" and model.card.window:
+            windows = ort.InferenceSession(runnable(model, precision, "transformer"), with_threads(1), [CPU])
+            self.transformer = Transformer(windows, model.card.window, cores)
+            part = "rest"
+        self.session = ort.InferenceSession(runnable(model, precision, part), with_threads(cores), [CPU])
 
     def _start_gpu(self, model: Model, index: int, precision: str) -> None:
         if find_spec("nvidia"):  # the libraries that pip installed
             ort.preload_dlls()
         providers = [(CUDA, {"device_id": index, "cudnn_conv_algo_search": "HEURISTIC"}), CPU]
-        self.session = ort.InferenceSession(runnable(model, precision), self.options, providers, enable_fallback=False)
+        self.session = ort.InferenceSession(
+            runnable(model, precision), with_threads(1), providers, enable_fallback=False
+        )
         if CUDA not in self.session.get_providers():
             raise RuntimeError("its libraries did not load")
         self.description = f"GPU {index} (CUDA) in {precision}"
+        self.on_gpu = True
         self.batch_pixels = GPU_BATCH_PIXELS
+        self.callers = 2  # one's tiles are copied while the other's run
+        self.turn = threading.Semaphore(self.callers)
+        self.buffers = [PinnedBuffer(index) for _ in range(self.callers)]
         self.check(model)
 
     def check(self, model: Model) -> None:
@@ -96,11 +107,10 @@ class Session:
         count = max(1, self.batch_pixels // pixels)
         if len(tiles) > count:
             return [found for k in range(0, len(tiles), count) for found in self.run(tiles[k : k + count], threshold)]
-        batch = np.stack(tiles) if len(tiles) > 1 else np.ascontiguousarray(tiles[0])[None]
         try:
             with self.turn:
-                inputs = {"tiles": batch, "threshold": np.array(threshold, np.float32)}
-                where, boxes, scores, outlines = self.session.run(None, inputs)
+                run = self._run_on_gpu if self.on_gpu else self._run_on_cpu
+                where, boxes, scores, outlines = run(tiles, np.array(threshold, np.float32))
         except Exception as error:
             if not any(sign in str(error).lower() for sign in OUT_OF_MEMORY):  # only the text tells
                 raise
@@ -114,17 +124,50 @@ class Session:
             for own, outline in zip(rows, outlines)
         ]
 
+    def _run_on_cpu(self, tiles: Sequence[np.ndarray], threshold: np.ndarray) -> Sequence[np.ndarray]:
+        batch = np.stack(tiles) if len(tiles) > 1 else np.ascontiguousarray(tiles[0])[None]
+        inputs = {"tiles": batch, "threshold": threshold}
+        if self.transformer:
+            inputs["features"] = np.stack([self.transformer.features(tile) for tile in tiles])
+        return self.session.run(None, inputs)
 
-def runnable(model: Model, precision: str) -> bytes:
-    """The graph to run."""
+    def _run_on_gpu(self, tiles: Sequence[np.ndarray], threshold: np.ndarray) -> Sequence[np.ndarray]:
+        buffer = self.buffers.pop()
+        try:
+            binding = self.session.io_binding()
+            binding.bind_cpu_input("tiles", np.stack(tiles, out=buffer.shaped((len(tiles), *tiles[0].shape))))
+            binding.bind_cpu_input("threshold", threshold)
+            for output in self.session.get_outputs():
+                binding.bind_output(output.name)
+            self.session.run_with_iobinding(binding)
+            return binding.copy_outputs_to_cpu()
+        finally:
+            self.buffers.append(buffer)
+
+
+def with_threads(count: int) -> ort.SessionOptions:
+    options = ort.SessionOptions()
+    options.log_severity_level = 4
+    options.intra_op_num_threads = count
+    options.enable_mem_pattern = False  # it would keep a buffer for each shape of tile
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # the readers need the cores
+    return options
+
+
+def runnable(model: Model, precision: str, part: str = "whole") -> bytes:
+    """The graph to run: the whole, or in INT8 its `transformer` or the `rest`."""
     weight_limit = 63 if precision == "int8" and int8_saturates() else 127
 
     def derive() -> bytes:
         from geoslide.models import graphs
 
-        return graphs.derive(model, precision, weight_limit)
+        return graphs.derive(model, precision, weight_limit, part)
 
-    return cached(f"{model.digest} {precision} {weight_limit} {ort.__version__}", derive) if model.stored else derive()
+    return (
+        cached(f"{model.digest} {precision} {part} {weight_limit} {ort.__version__}", derive)
+        if model.stored
+        else derive()
+    )
 
 
 def int8_saturates() -> bool:

@@ -6,7 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-WINDOW = 384  # pixels a side
+from geoslide.models.model import TRANSFORMER_WINDOW as WINDOW
+
 CELLS = 24  # a window's tokens a side: one for each 16 pixels
 PATCH = 14  # pixels that DINOv2 expects of a token
 WIDTH = 384

@@ -1,14 +1,15 @@
 """How a scene's values are to be read: one stretch for all of it, and the levels of cloud. From a bounded sample."""
 
-from contextlib import closing
+from itertools import groupby
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from geoslide.common.addresses import is_remote
+from geoslide.geometry.tiling import Window
 from geoslide.rasters import clouds, gdal
-from geoslide.rasters.delivery import Delivery
+from geoslide.rasters.decoders import Decoders
 from geoslide.rasters.stored import StoredPixels
 
 ENOUGH_PIXELS = 1_500_000  # of land
@@ -34,33 +35,43 @@ class Patch(NamedTuple):
     valid: np.ndarray  # has data, and is under no mask
 
 
-def find_exposure(delivery: Delivery, overview: int | None) -> Exposure:
+def find_exposure(decoders: Decoders, overview: int | None) -> Exposure:
     """Sampling goes on until it has met land."""
+    delivery = decoders.delivery
     patches: list[Patch] = []
     rounds = 0
     if is_remote(delivery.colours[0].path):  # a sample at full size could be most of the download
         cheap = [level for level, factor in enumerate(delivery.overviews) if factor <= 4]
         overview = max([*cheap, overview] if overview is not None else cheap, default=None)
-    with closing(StoredPixels(delivery, overview)) as stored:
-        pixel_m = delivery.pixel_m and delivery.pixel_m * delivery.size[0] / stored.whole.width
-        finds_cloud = pixel_m if delivery.crs and not delivery.masks else None
-        for windows in gdal.sample_windows(*stored.whole[2:]):
-            for window in windows:
-                values, mask = stored.read(window)
-                valid = np.ones(values.shape[:2], bool) if mask is None else mask > 0
-                if valid.any() and delivery.masks:
-                    valid &= ~stored.masked(window)
-                if valid.any():
-                    patches.append(Patch(values, valid))
-            if patches:
-                rounds += 1
-                land, sky, count = land_among(patches, delivery.dtype, finds_cloud)
-                if count >= ENOUGH_PIXELS or rounds >= MOST_ROUNDS or delivery.dtype == "uint8":
-                    break
+    whole = decoders.submit(overview, lambda stored: stored.whole).result()
+    pixel_m = delivery.pixel_m and delivery.pixel_m * delivery.size[0] / whole.width
+    finds_cloud = pixel_m if delivery.crs and not delivery.masks else None
+    for windows in gdal.sample_windows(whole.width, whole.height):
+        rows = [list(row) for _, row in groupby(windows, lambda window: window.y0)]  # which may share strips
+        for sampled in [decoders.submit(overview, patches_in, row) for row in rows]:
+            patches += sampled.result()
+        if patches:
+            rounds += 1
+            land, sky, count = land_among(patches, delivery.dtype, finds_cloud)
+            if count >= ENOUGH_PIXELS or rounds >= MOST_ROUNDS or delivery.dtype == "uint8":
+                break
     if not patches:
         return Exposure(has_data=False)
     stretch = dull_stretch(land) if delivery.dtype == "uint8" else deep_stretch(land)
     return Exposure(True, stretch, sky, doubt_about(land))
+
+
+def patches_in(stored: StoredPixels, windows: list[Window]) -> list[Patch]:
+    """Those that hold any ground."""
+    patches = []
+    for window in windows:
+        values, mask = stored.read(window)
+        valid = np.ones(values.shape[:2], bool) if mask is None else mask > 0
+        if valid.any() and stored.delivery.masks:
+            valid &= ~stored.masked(window)
+        if valid.any():
+            patches.append(Patch(values, valid))
+    return patches
 
 
 def land_among(patches: list[Patch], dtype: str, pixel_m: float | None) -> tuple[np.ndarray, clouds.Sky | None, int]:
@@ -82,7 +93,8 @@ def land_among(patches: list[Patch], dtype: str, pixel_m: float | None) -> tuple
 def some_pixels(patches: list[Patch], masks: list[np.ndarray]) -> np.ndarray:
     step = 3 if sum(map(np.count_nonzero, masks)) > 50_000 else 1
     every = np.s_[::step, ::step]
-    return np.concatenate([patch.values[every][mask[every]] for patch, mask in zip(patches, masks)]).astype(np.float32)
+    sampled = [(patch.values[every].reshape(-1, 3), mask[every].ravel()) for patch, mask in zip(patches, masks)]
+    return np.concatenate([values.compress(mask, 0) for values, mask in sampled]).astype(np.float32)
 
 
 def without_water(patches: list[Patch]) -> list[np.ndarray]:
@@ -116,7 +128,7 @@ def cell_measures(patch: Patch) -> np.ndarray:
 
 def dark_and_typical(pixels: np.ndarray) -> tuple[float, float]:
     """The darkest land, and how far above it the bulk lies. Sought from below, as most may be cloud."""
-    grey = np.sort(pixels.mean(1))
+    grey = np.sort(sum(pixels.T) / 3)
     dark = float(grey[len(grey) // 200])
     typical = float(grey[len(grey) // 8]) - dark
     for _ in range(8):

@@ -36,12 +36,12 @@ def is_local(path: str) -> bool:
 
 
 @contextmanager
-def reading(path: str) -> Iterator[None]:
-    """The remote settings hold for a local file too, as a VRT may name addresses."""
+def reading(path: str, remote_settings: dict[str, Any] | None = None) -> Iterator[None]:
+    """The remote settings hold for a local file too, as a VRT may name addresses. Finding them takes a while."""
     name = name_of(path)
     listing: dict[str, Any] = {"GDAL_DISABLE_READDIR_ON_OPEN": True} if is_remote(path) else {}
     try:
-        with rasterio.Env(session=DummySession(), **SETTINGS, **remote.settings(), **listing):
+        with rasterio.Env(session=DummySession(), **SETTINGS, **(remote_settings or remote.settings()), **listing):
             yield
     except UnicodeError:
         raise GeoslideError(f"Cannot read {name}: its path or header is not UTF-8 text. Rename it.") from None
@@ -51,19 +51,27 @@ def reading(path: str) -> Iterator[None]:
         raise GeoslideError(f"Cannot read {name} as a raster ({reason}). {advice}.") from None
 
 
-def open_dataset(path: str, overview: int | None = None) -> Dataset:
-    level = {} if overview is None else {"overview_level": overview}
-    with WARNING_FILTERS, warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):  # a photo
+@contextmanager
+def unplaced() -> Iterator[None]:
+    """For what may have no georeference: a photo, or an array that rasterio makes a raster of."""
+    with WARNING_FILTERS, warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
+        yield
+
+
+def open_dataset(path: str, overview: int | None = None, **options: str) -> Dataset:
+    """`options` are its driver's."""
+    settings = options if overview is None else options | {"overview_level": overview}
+    with unplaced():
         if is_local(path):
-            return rasterio.open(Path(path), **level)
+            return rasterio.open(Path(path), **settings)
         try:
-            return rasterio.open(remote.gdal_path(path), **level)
+            return rasterio.open(remote.gdal_path(path), **settings)
         except RasterioIOError as error:
             if not is_remote(path) or any(f"code: {code}" in str(error) for code in (404, 429, 500, 502, 503, 504)):
                 raise
         remote.forget(path)
         with rasterio.Env(CPL_VSIL_CURL_USE_HEAD=False):  # some servers refuse HEAD
-            return rasterio.open(remote.gdal_path(path), **level)
+            return rasterio.open(remote.gdal_path(path), **settings)
 
 
 def read_bytes(path: str) -> bytes | None:
@@ -73,10 +81,8 @@ def read_bytes(path: str) -> bytes | None:
 
 
 def read(dataset: Dataset, bands: tuple[int, ...], window: Window) -> np.ndarray:
-    """[H, W, bands]. GDAL fills that layout directly, which saves a transposing copy."""
-    pixels = np.empty((window.height, window.width, len(bands)), dataset.dtypes[bands[0] - 1])
-    dataset.read(bands, out=pixels.transpose(2, 0, 1), window=ranges(window))
-    return pixels
+    """[bands, H, W]"""
+    return dataset.read(bands, window=ranges(window))
 
 
 def ranges(window: Window) -> tuple[tuple[int, int], tuple[int, int]]:

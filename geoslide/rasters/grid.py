@@ -12,10 +12,10 @@ from geoslide.geometry.tiling import Window
 # Averaging turns q stored pixels into p. These values of q share multiples with the usual block sizes, so that the
 # raster splits into chunks that are whole blocks and whole working pixels, and each is decoded and averaged alone.
 DENOMINATORS = sorted(odd * 2**power for odd in (1, 3, 5) for power in range(9))
-CHUNK = 512
+CHUNK = 1024
 LARGEST_CHUNK = 3072
 STRIP_PIXELS = 4_000_000
-PANEL = 8192
+PANEL = 12288
 STRIPED_PANEL = 49152  # working pixels across that are read before moving down
 
 

@@ -63,7 +63,8 @@ def under_shapes(mask: MaskShapes, transform: Affine, window: Window) -> np.ndar
     if not part.area:
         return np.zeros((window.height, window.width), bool)
     corner = transform @ Affine.translation(*window[:2])
-    return rasterio.features.geometry_mask([part], (window.height, window.width), corner, invert=True)
+    with gdal.unplaced():
+        return rasterio.features.geometry_mask([part], (window.height, window.width), corner, invert=True)
 
 
 def under_raster(

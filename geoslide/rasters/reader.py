@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from functools import lru_cache
 from typing import NamedTuple, Self
 
@@ -12,9 +12,10 @@ from affine import Affine
 
 from geoslide.geometry.tiling import Window
 from geoslide.rasters import clouds, collar
+from geoslide.rasters.decoders import Decoders
 from geoslide.rasters.exposure import find_exposure, stretched
 from geoslide.rasters.scene import Scene
-from geoslide.rasters.stored import SEQUENTIAL_DRIVERS, StoredPixels
+from geoslide.rasters.stored import StoredPixels
 
 WARPED_CACHE_PIXELS = 100_000_000  # a row of tiles crosses a rotated file's strips at a slant
 
@@ -23,6 +24,10 @@ class Chunk(NamedTuple):
     rgb: np.ndarray | None = None  # None if it is empty
     valid: np.ndarray | None = None  # None if it is full
     grades: np.ndarray | None = None  # how like cloud each pixel is; None if that is not asked
+
+    @property
+    def is_full(self) -> bool:
+        return self.rgb is not None and self.valid is None
 
 
 class Pixels(NamedTuple):
@@ -40,9 +45,12 @@ class Reader:
         x = self.grid.x
         y = self.grid.y
         self.averaged = Window(0, 0, x.size, y.size)
-        self.exposure = find_exposure(scene.delivery, self.grid.overview)
-        self.by_thread: dict[int, StoredPixels] = {}
-        self.pool = ThreadPoolExecutor(1 if scene.delivery.driver in SEQUENTIAL_DRIVERS else threads)
+        self.decoders = Decoders(scene.delivery, threads)
+        try:
+            self.exposure = find_exposure(self.decoders, self.grid.overview)
+        except BaseException:
+            self.decoders.close()
+            raise
         chunks_across = len(x.chunks(0, min(x.size, self.grid.panel + tile)))
         kept = chunks_across * (tile // y.step + 3)
         if self.grid.warp and self.grid.warp.b:
@@ -57,10 +65,8 @@ class Reader:
         self.close()
 
     def close(self) -> None:
-        self.pool.shutdown(cancel_futures=True)
+        self.decoders.close()
         self.chunk.cache_clear()
-        for stored in self.by_thread.values():
-            stored.close()
 
     def read(self, window: Window) -> Pixels:
         if not (warp := self.grid.warp):
@@ -118,11 +124,15 @@ class Reader:
         return Pixels(masked(pixels.rgb, valid.view(np.uint8)), valid)
 
     def _assemble(self, window: Window) -> Pixels:
-        pixels = blank(window)
-        for chunk, source, target in self._chunks(window):
+        chunks = list(self._chunks(window))
+        shape = window.height, window.width
+        full = window == window.within(self.averaged) and all(chunk.is_full for chunk, _, _ in chunks)
+        pixels = Pixels(np.empty((*shape, 3), np.uint8), np.ones(shape, bool)) if full else blank(window)
+        for chunk, source, target in chunks:
             if chunk.rgb is not None:
                 pixels.rgb[target] = chunk.rgb[source]
-                pixels.valid[target] = True if chunk.valid is None else chunk.valid[source]
+                if not full:
+                    pixels.valid[target] = True if chunk.valid is None else chunk.valid[source]
         return pixels
 
     def _grades(self, window: Window) -> np.ndarray:
@@ -146,14 +156,13 @@ class Reader:
             yield future.result(), part.slices(extent), part.slices(window)
 
     def _start(self, i: int, j: int) -> Future[Chunk]:
-        return self.pool.submit(self._decode, i, j)
+        return self.decoders.submit(self.grid.overview, self._decode, i, j)
 
-    def _decode(self, i: int, j: int) -> Chunk:
+    def _decode(self, stored: StoredPixels, i: int, j: int) -> Chunk:
         x = self.grid.x
         y = self.grid.y
         window = Window(i * x.chunk, j * y.chunk, (i + 1) * x.chunk, (j + 1) * y.chunk)
         window = window.within(Window(0, 0, x.stored, y.stored))
-        stored = self.by_thread.setdefault(threading.get_ident(), StoredPixels(self.scene.delivery, self.grid.overview))
         if not self.exposure.has_data and not self.scene.delivery.masks:
             return Chunk()
         values, mask = stored.read(window)

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import groupby
+from typing import Any
 
+import cv2
 import numpy as np
 import rasterio.env
 from affine import Affine
@@ -17,16 +19,19 @@ from geoslide.rasters.delivery import Band, Delivery
 from geoslide.rasters.masks import MaskShapes, under_raster, under_shapes
 
 SEQUENTIAL_DRIVERS = ("JPEG", "PNG")  # each new handle would decode the file from its start
+PIXELS_ONLY = {"georef_sources": "PAM"}  # parsing a CRS takes longer than decoding a chunk. PAM may hold the nodata
+CARRIERS = {1: np.uint8, 2: np.uint16, 4: np.int32, 8: np.float64}  # a type of each size that OpenCV takes
 
 
 class StoredPixels:
     """A delivery's open files. They serve one thread, as GDAL's handles are not thread-safe."""
 
-    def __init__(self, delivery: Delivery, overview: int | None = None) -> None:
+    def __init__(self, delivery: Delivery, overview: int | None, settings: dict[str, Any]) -> None:
         self.delivery = delivery
         self.overview = overview
         self.datasets: dict[str, gdal.Dataset] = {}
         self.cached_bytes = 0
+        self.settings = settings
 
     def close(self) -> None:
         while self.datasets:
@@ -37,11 +42,11 @@ class StoredPixels:
         """[H, W, 3] values, and a mask that is 255 where there is data, or None if that is everywhere."""
         self._release_blocks()
         red = self.delivery.colours[0]
-        with gdal.reading(red.path):
+        with gdal.reading(red.path, self.settings):
             gaps = self._tagged_gaps(window)
             if any(gap.all() for gap in gaps):  # nothing to decode
                 return np.zeros((*gaps[0].shape, 3), self.delivery.dtype), np.zeros(gaps[0].shape, np.uint8)
-            values = self._bands(self.delivery.colours, window)
+            values = interleaved(self._bands(self.delivery.colours, window))
             nodata = self._dataset(red).nodatavals[red.number - 1]
         gaps += blank_8bit(values, nodata) if self.delivery.dtype == "uint8" else blank_deep(values, nodata)
         gaps = [gap for gap in gaps if gap.any()]
@@ -55,7 +60,7 @@ class StoredPixels:
     @cached_property
     def whole(self) -> Window:
         red = self.delivery.colours[0]
-        with gdal.reading(red.path):
+        with gdal.reading(red.path, self.settings):
             return Window(0, 0, *self._dataset(red).shape[::-1])
 
     def masked(self, window: Window) -> np.ndarray:
@@ -66,7 +71,7 @@ class StoredPixels:
             if isinstance(mask, MaskShapes):
                 layers.append(under_shapes(mask, transform, window))
                 continue
-            with gdal.reading(mask.path):
+            with gdal.reading(mask.path, self.settings):
                 if mask.path not in self.datasets:
                     self.datasets[mask.path] = gdal.open_dataset(mask.path)
                 layers.append(
@@ -81,19 +86,20 @@ class StoredPixels:
         if MaskFlags.per_dataset in flags and not {MaskFlags.alpha, MaskFlags.nodata} & flags:
             gaps.append(self._dataset(red).read_masks(red.number, window=gdal.ranges(window)) == 0)
         if self.delivery.alpha:
-            gaps.append(self._bands([self.delivery.alpha], window)[..., 0] == 0)
+            gaps.append(self._bands([self.delivery.alpha], window)[0] == 0)
         return gaps
 
-    def _bands(self, bands: Sequence[Band], window: Window) -> np.ndarray:
+    def _bands(self, bands: Sequence[Band], window: Window) -> list[np.ndarray]:
         """Bands of one file are decoded together."""
         by_file = [list(own) for _, own in groupby(bands, lambda band: band.path)]
         parts = [gdal.read(self._dataset(own[0]), tuple(band.number for band in own), window) for own in by_file]
         self.cached_bytes += sum(part.nbytes for part in parts)
-        return parts[0] if len(parts) == 1 else np.concatenate(parts, 2)
+        return [plane for part in parts for plane in part]
 
     def _dataset(self, band: Band) -> gdal.Dataset:
         if band.path not in self.datasets:
-            self.datasets[band.path] = gdal.open_dataset(band.path, self.overview)
+            options = PIXELS_ONLY if self.delivery.driver == "GTiff" else {}
+            self.datasets[band.path] = gdal.open_dataset(band.path, self.overview, **options)
         return self.datasets[band.path]
 
     def _release_blocks(self) -> None:
@@ -102,6 +108,13 @@ class StoredPixels:
             if rasterio.env.get_gdal_config("GDAL_CACHEMAX") > GDAL_CACHE_BYTES:
                 self.close()
             self.cached_bytes = 0
+
+
+def interleaved(planes: list[np.ndarray]) -> np.ndarray:
+    """[H, W, bands], several times faster than GDAL or NumPy makes it."""
+    kind = np.result_type(*planes)
+    carrier = CARRIERS[kind.itemsize]
+    return cv2.merge([plane.astype(kind, copy=False).view(carrier) for plane in planes]).view(kind)
 
 
 def blank_8bit(values: np.ndarray, nodata: float | None) -> list[np.ndarray]:

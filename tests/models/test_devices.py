@@ -1,9 +1,11 @@
 """The GPU's paths, with a made-up driver. The last test needs a real one."""
 
+import json
 import os
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import onnx
@@ -84,8 +86,9 @@ def test_the_start_up_check_sees_a_sum_that_overflows_in_fp16():
         )
         count = add("Cast", add("ReduceProd", add("Gather", add("Shape", node.input[0]), axes)), to=1)
         add("Div", total, count, output=node.output[0])
-    session.options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
-    session.session = cpu_session(thresholded(add.model), session.options)
+    options = ort.SessionOptions()
+    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+    session.session = cpu_session(thresholded(add.model), options)
     with pytest.raises(RuntimeError, match="differ"):
         session.check(model)
 
@@ -106,9 +109,25 @@ def stub_cuda(tmp_path_factory):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", SHIPPED)
-def test_the_real_cuda_provider_runs_each_model(stub_cuda, name):
+def test_the_real_cuda_provider_runs_each_model_with_few_copies_and_flat_memory(stub_cuda, name):
     done = stub_cuda(name, "unchecked")
-    assert "GPU 0 (CUDA) in fp16" in done.stdout, done.stderr
+    assert done.returncode == 0, done.stderr
+    facts = json.loads(done.stdout)
+    assert facts.pop("megabytes") < 1000
+    assert facts == {"device": "GPU 0 (CUDA) in fp16", "growth": 0, "copies": [2, 5], "waits": 2, "pinned_once": True}
+
+
+def test_bound_inputs_and_outputs_give_the_same_candidates(rgb):
+    session = Session(load_model("yolox-pro-nano"), "cpu")
+    tiles = [rgb[:160, :320], rgb[160:320, :320]]
+    expected = session.run(tiles, 0.3)
+    session.on_gpu = True
+    session.batch_pixels = 2 * 160 * 320
+    session.buffers = [SimpleNamespace(shaped=lambda shape: np.empty(shape, np.uint8))]
+    for one, bound in zip(expected, session.run(tiles, 0.3), strict=True):
+        assert len(one.boxes)
+        np.testing.assert_allclose(one.boxes, bound.boxes, atol=0.01)
+        np.testing.assert_allclose(one.outline, bound.outline, atol=0.1)
 
 
 @pytest.mark.slow

@@ -100,7 +100,7 @@ def test_a_collar_is_not_examined(kind, rgb):
     shown = shapely.intersection(drawn(640, 480)[1], data)
     touches = shapely.intersects(shown[:, None], geodesy.placed(found.geometry.to_numpy(), ~TRANSFORM))
     assert touches.any(0).all()
-    assert touches[shapely.area(shown) > 600].any(1).tolist() == [True] * 11
+    assert touches[shapely.area(shown) > 600].any(1).tolist() == [True] * 10
 
 
 def test_a_saturated_scar_is_no_collar(rgb):

@@ -1,0 +1,47 @@
+"""Runs a model's transformer apart, one window at a time.
+
+A window's features depend on its pixels alone. So they are kept by the pixels' digest, and neither the overlap of two
+tiles nor ground with no data is worked out again. One window also fits in a core's cache, as a whole tile does not.
+"""
+
+import hashlib
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import cachetools
+import cv2
+import numpy as np
+import onnxruntime as ort
+
+KEPT = 1024  # windows, of 110 KB each: more than a row of tiles has
+CELL = 16  # pixels a side that each feature stands for
+
+
+class Transformer:
+    def __init__(self, session: ort.InferenceSession, side: int, cores: int) -> None:
+        """`session` has one thread."""
+        self.side = side
+        self.cores = cores
+
+        @cachetools.cached(cachetools.LRUCache(KEPT), key=digest, condition=threading.Condition())
+        def features_of(window: np.ndarray) -> np.ndarray:
+            return session.run(None, {"tiles": window[None]})[0][0]
+
+        self.features_of = features_of
+
+    def features(self, tile: np.ndarray) -> np.ndarray:
+        """[H / 16, W / 16, channels]"""
+        height, width, _ = tile.shape
+        padded = cv2.copyMakeBorder(tile, 0, -height % self.side, 0, -width % self.side, cv2.BORDER_CONSTANT)
+        rows = np.split(padded, len(padded) // self.side)
+        with ThreadPoolExecutor(self.cores) as pool:
+            seen = [pool.map(self._of_window, np.hsplit(row, row.shape[1] // self.side)) for row in rows]
+            grid = np.vstack([np.hstack(list(row)) for row in seen])
+        return grid[: height // CELL, : width // CELL]
+
+    def _of_window(self, window: np.ndarray) -> np.ndarray:
+        return self.features_of(np.ascontiguousarray(window))
+
+
+def digest(window: np.ndarray) -> bytes:
+    return hashlib.sha256(window.data).digest()
