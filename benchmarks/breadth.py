@@ -1,7 +1,7 @@
 """Many kinds of job, each beside what its decoding and its network alone need."""
 
 from floors import decoding, network
-from timing import command, heading, row
+from timing import command, flags_of, heading, row
 
 
 def run(scenes, side=11200):
@@ -29,7 +29,8 @@ def run(scenes, side=11200):
     )
     for name, path, suffix, own in jobs:
         options = {"model": "yolox-pro-s"} | own
-        flags = [word for key, value in options.items() for word in (f"--{key}", value)]
-        seconds, memory, _ = command("detect", path, "-o", scenes.work / f"out.{suffix}", "--overwrite", *flags)
+        seconds, memory, _ = command(
+            "detect", path, "-o", scenes.work / f"out.{suffix}", "--overwrite", *flags_of(options)
+        )
         floor = decoding(path) + network(path, **{key: value for key, value in options.items() if key != "preview"})
         row(name, seconds, floor, seconds / floor, memory)

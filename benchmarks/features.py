@@ -1,73 +1,90 @@
-"""What each option adds to a whole command on crowded ground, and a report of 100,000 landslides."""
+"""Each feature through the command and the library, on a small input and on one of ten times the size."""
 
-import geopandas as gpd
-import numpy as np
-import rasterio
-import rasterio.shutil
-import shapely
-from affine import Affine
-from parts import ellipses, scattered
-from timing import command, heading, row
+import os
+import shutil
+import sys
+from pathlib import Path
+from unittest import mock
+
+import inputs
+from timing import command, flags_of, heading, row, warm, whole
+
+SIDES = (2500, 7900)
+NANO = {"model": "yolox-pro-nano", "resolution": "native"}
+COLUMNS = ("Small: command, s", "library, s", "Tenfold: command, s", "library, s", "GB")
+DETECTING = {  # from a scene, to what is detected on and with which options
+    "8-bit JPEG, no option": lambda scene: (scene, {}),
+    "16-bit GeoTIFF": lambda scene: (inputs.deep(scene), {}),
+    "The same as band files with SCL": lambda scene: (inputs.product(scene), {}),
+    "The same, a fifth under cloud": lambda scene: (inputs.cloudy(scene), {}),
+    "`--mask`, a raster": lambda scene: (scene, {"mask": inputs.cloud_raster(scene)}),
+    "`--mask`, polygons": lambda scene: (scene, {"mask": inputs.cloud_shapes(scene)}),
+    "`--before`": lambda scene: (scene, {"before": inputs.earlier(scene)}),
+    "`--dem`": lambda scene: (scene, {"dem": inputs.hills(scene)}),
+    "`--probability`": lambda scene: (scene, {"probability": scene.with_name("probability.tif")}),
+    "`--preview`": lambda scene: (scene, {"preview": scene.with_name("preview.png")}),
+    "`--report`": lambda scene: (scene, {"report": scene.with_name("report.html")}),
+}
 
 
-def hills(scene, path):
-    """A DEM of 30 m under a scene of 1 m."""
-    with rasterio.open(scene) as raster:
-        side = raster.width // 30 + 1
-        place = {"crs": raster.crs, "transform": raster.transform @ Affine.scale(30)}
-    y, x = np.mgrid[:side, :side] / 8
-    with rasterio.open(path, "w", width=side, height=side, count=1, dtype="float32", **place) as dem:
-        dem.write(150 * np.sin(x) * np.cos(y), 1)
-    return path
+def both_ways(call, source, output, **options):
+    """Seconds as a command and as a warm call, and the command's peak GB."""
+    seconds, memory, _ = command(call, source, "-o", output, "--overwrite", *flags_of(options))
+    return seconds, warm(call, source, runs=1, output=output, overwrite=True, **options)[0], memory
 
 
-def sentinel(scenes, side):
-    """The same 16-bit pixels as a folder of band files with a cloud mask, and as one GeoTIFF."""
-    folder = scenes.work / f"sentinel-{side}"
-    single = folder.with_suffix(".tif")
-    if single.exists():
-        return folder, single
-    folder.mkdir(exist_ok=True)
-    with rasterio.open(scenes.mirrored(side)) as scene:
-        values = scene.read().astype(np.uint16) * 12 + 200
-    profile = {"crs": "EPSG:32648", "tiled": True, "compress": "deflate", "zlevel": 1}
+def sizes_row(name, small, large):
+    row(name, *small[:2], *large)
 
-    def write(path, pixels, metres):
-        size = dict(zip(("count", "height", "width"), pixels.shape))
-        transform = Affine(metres, 0, 4e5, 0, -metres, 36e5)
-        with rasterio.open(path, "w", dtype=pixels.dtype, transform=transform, **size, **profile) as raster:
-            raster.write(pixels)
 
-    for band, name in zip(values, ("B04", "B03", "B02")):
-        write(folder / f"T48SVA_20240801_{name}_10m.tif", band[None], 10)
-    write(folder / "T48SVA_20240801_SCL_20m.tif", np.full((1, side // 2, side // 2), 4, np.uint8), 20)
-    write(single, values, 10)
-    return folder, single
+def loading(dataset):
+    seconds, memory, _ = command("info", dataset)
+    return seconds, float(whole(sys.executable, __file__, dataset)[2].split()[-1]), memory
+
+
+def through_qgis(scene, home):
+    """Seconds of the plugin's algorithm in qgis_process, less those of QGIS's own start; and of the same command."""
+    program = shutil.which("qgis_process.bin") or shutil.which("qgis_process")
+    output = home / "out.gpkg"
+    settings = {"HOME": str(home), "XDG_DATA_HOME": str(home / "data"), "QT_QPA_PLATFORM": "offscreen"}
+    with mock.patch.dict(os.environ, settings | {"PATH": os.defpath}):
+        (home / "data/QGIS/QGIS3/profiles/default").mkdir(parents=True, exist_ok=True)
+        command("plugin", "--install")
+        whole("sh", "-c", f"{program} plugins enable geoslide_qgis || true")  # it may be enabled already
+        arguments = ("detect", scene, "-o", output, "--overwrite", "--model", NANO["model"], "--geometry", "outline")
+        command(*arguments)
+        plain = command(*arguments)[0]
+        output.unlink()
+        start = whole(program, "plugins")[0]
+        parameters = (f"INPUT={scene}", f"MODEL={NANO['model']}", f"OUTPUT={output}")
+        return whole(program, "run", "geoslide:detect", "--", *parameters)[0] - start, plain
 
 
 def run(scenes):
     work = scenes.work
-    sides = (2500, 7900)
+    small, large = map(scenes.mirrored, SIDES)
+    command("detect", small, "-o", work / "out.gpkg", "--overwrite", *flags_of(NANO))  # derives the INT8 graph
+    heading("Features", "", *COLUMNS)
+    for name, arguments in DETECTING.items():
+        jobs = map(arguments, (small, large))
+        sizes_row(name, *(both_ways("detect", source, work / "out.gpkg", **NANO, **own) for source, own in jobs))
+    inventories = [inputs.inventory(work, count) for count in (10_000, 100_000)]
+    reports = [both_ways("report", slides, work / "report.html", exposed=roads) for slides, roads in inventories]
+    sizes_row("`report` of 10,000 landslides, with roads", *reports)
+    chips = [inputs.labelled_chips(work, count) for count in (500, 5000)]
+    for name, datasets in zip(("COCO", "masks"), zip(*chips)):
+        sizes_row(f"Loading 500 chips' labels: {name}", *map(loading, datasets))
+    if shutil.which("qgis_process"):
+        heading("The plugin", "", "In QGIS, s", "The command, s")
+        for side, scene in zip(SIDES, (small, large)):
+            row(f"{side} px", *through_qgis(scene, work / "qgis"))
 
-    def detect(scene, *flags):
-        return command("detect", scene, "-o", work / "out.gpkg", "--overwrite", *flags)[:2]
 
-    detect(scenes.mirrored(sides[0]))  # the first run derives the INT8 graph
-    heading("Options", "", *(f"{side} px, {unit}" for side in sides for unit in ("s", "GB")))
-    options = {
-        "None": lambda scene: (),
-        "`--dem`": lambda scene: ("--dem", hills(scene, work / "dem.tif")),
-        "`--before`": lambda scene: ("--before", rasterio.shutil.copyfiles(scene, work / "b.tif") or work / "b.tif"),
-        "`--probability`": lambda scene: ("--probability", work / "probability.tif"),
-        "`--report`": lambda scene: ("--report", work / "report.html"),
-    }
-    for name, flags in options.items():
-        row(name, *(figure for scene in map(scenes.mirrored, sides) for figure in detect(scene, *flags(scene))))
+if __name__ == "__main__":
+    from timing import timed
 
-    heading("Other commands", "", "Seconds", "Peak GB")
-    for name, scene in zip(("band files with SCL", "one GeoTIFF"), sentinel(scenes, 10980)):
-        row(f"Sentinel-2's size as {name}", *detect(scene, "--resolution", "native", "--model", "yolox-pro-nano"))
-    outlines = shapely.from_wkb(ellipses(scattered(100_000, 60_000, np.random.default_rng(0)) + 4e5, 60))
-    gpd.GeoDataFrame(geometry=outlines, crs=32648).to_file(work / "many.gpkg")
-    figures = command("report", work / "many.gpkg", "-o", work / "report.html", "--overwrite")[:2]
-    row(f"A report of 100,000 landslides, {(work / 'report.html').stat().st_size / 1e6:.0f} MB", *figures)
+    from geoslide.common.options import ReadOptions
+    from geoslide.datasets import load_examples
+    from geoslide.geometry.scale import Scale
+
+    print(timed(load_examples, [Path(sys.argv[1])], ReadOptions(), Scale()))

@@ -60,10 +60,9 @@ class Scenes:
             rasterio.shutil.copy(source, path, **options[kind])
         return path
 
-    def sheets(self, count, side):
+    def sheets(self, count, side, across=32):
         """Abutting sheets of the crowded scene."""
         folder = self.work / f"sheets-{count}-{side}"
-        across = 32
         if not folder.exists():
             folder.mkdir()
             with rasterio.open(self.mirrored(across * side)) as scene:

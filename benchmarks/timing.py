@@ -8,13 +8,13 @@ from pathlib import Path
 
 WARM = """
 import json, sys, time, geoslide
-call, source, options = json.loads(sys.argv[1])
+call, source, runs, options = json.loads(sys.argv[1])
 seconds = []
-for _ in range(4):
+for _ in range(1 + runs):
     start = time.perf_counter()
     found = getattr(geoslide, call)(source, **options)
     seconds.append(time.perf_counter() - start)
-print(json.dumps([sorted(seconds[1:])[1], len(found)]))
+print(json.dumps([sorted(seconds[1:])[runs // 2], len(found)]))
 """
 
 
@@ -48,10 +48,14 @@ def command(*arguments, runs=1):
     return sorted(whole(Path(sys.executable).with_name("geoslide"), *arguments) for _ in range(runs))[runs // 2]
 
 
-def warm(call, source, **options):
-    """Median seconds of three library calls after a first, and the landslides found."""
+def flags_of(options):
+    return [word for key, value in options.items() for word in (f"--{key}", value)]
+
+
+def warm(call, source, runs=3, **options):
+    """Median seconds of some library calls after a first, and the landslides found."""
     return json.loads(
-        whole(sys.executable, "-c", WARM, json.dumps([call, source, options], default=str))[2].splitlines()[-1]
+        whole(sys.executable, "-c", WARM, json.dumps([call, source, runs, options], default=str))[2].splitlines()[-1]
     )
 
 

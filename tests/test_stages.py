@@ -2,6 +2,7 @@
 
 import threading
 
+import cv2
 import numpy as np
 import onnxruntime as ort
 import pytest
@@ -12,6 +13,7 @@ from geoslide.engine.detector import Detector
 from geoslide.engine.examiner import session_for
 from geoslide.models.model import load_model
 from geoslide.models.session import Session, runnable
+from geoslide.rasters import gdal
 
 
 def test_the_network_goes_on_to_the_next_block_while_a_tile_is_traced(stand_in, monkeypatch):
@@ -79,3 +81,25 @@ def test_the_transformer_apart_gives_what_the_whole_graph_does(rgb):
     whole = ort.InferenceSession(runnable(model, "int8"), providers=["CPUExecutionProvider"])
     steps = whole.run(None, {"tiles": tile[None], "threshold": np.array(0.2, np.float32)})[3][0, 0]
     assert ((apart > 0) & (steps > 0)).sum() > 0.95 * ((apart > 0) | (steps > 0)).sum() > 100
+
+
+def test_a_preview_decodes_nothing_again_unless_the_run_was_resumed(stand_in, monkeypatch):
+    pixels = marked(900, 7000, (300, 5000, 600, 5400))
+    pixels[:3000, :400] = 0
+    path = save("tall.tif", pixels, tiled=True)
+    decoded = []
+    read = gdal.read
+    monkeypatch.setattr(gdal, "read", lambda *arguments: decoded.append(1) or read(*arguments))
+    geoslide.detect(path)
+    plain = len(decoded)
+    geoslide.detect(path, preview="gathered.png")
+    assert len(decoded) == 2 * plain
+
+    def cancel(status, share):
+        if share:
+            raise geoslide.Cancelled
+
+    with pytest.raises(geoslide.Cancelled):
+        geoslide.detect(path, "out.gpkg", progress=cancel)
+    geoslide.detect(path, "out.gpkg", preview="read.png")
+    assert cv2.absdiff(cv2.imread("gathered.png"), cv2.imread("read.png")).mean() < 0.5

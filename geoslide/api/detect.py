@@ -18,6 +18,7 @@ from geoslide.inventory.assembling import assemble
 from geoslide.inventory.probability import check_has_mask, write_probability
 from geoslide.models.model import load_model
 from geoslide.rasters import open_scene
+from geoslide.reports.thumbnail import Thumbnail
 from geoslide.vectors.reading import Layer, read_aoi
 
 log = logging.getLogger(__name__)
@@ -66,6 +67,8 @@ def detect(
         writing.check_format(path, bool(job.scene.crs))
     if page:
         check_on_earth([job], "--report")
+    thumbnail = Thumbnail(job.scene.grid.window, job.tiles()) if picture and job.aoi is None else None
+    job.onlooker = thumbnail.add if thumbnail else None
 
     with recording(path) as record:
         job.adopt_old_tiles(record)
@@ -78,7 +81,8 @@ def detect(
         def draw(staged: Path) -> None:
             from geoslide.reports.preview import draw_preview  # matplotlib takes a while to load
 
-            draw_preview(staged, inventory.landslides, job.scene, job.aoi, job.earlier)
+            is_whole = thumbnail and not thumbnail.missing  # a resumed run does not read every tile
+            draw_preview(staged, inventory.landslides, job.scene, job.aoi, job.earlier, thumbnail if is_whole else None)
 
         def draw_report(staged: Path) -> None:
             outlines = inventory if geometry == "outline" else assemble([job.entry], [], record, geometry, "outline")

@@ -1,5 +1,6 @@
 """The `geoslide` command. A command parses, calls the library and reports; it imports the library only when run."""
 
+import gc
 import logging
 import signal
 from typing import Any
@@ -54,4 +55,7 @@ for module in (detect, survey, report, evaluate, train, export, info, models, pl
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # tidy up as after Ctrl-C
-    cli(prog_name="geoslide")
+    try:
+        cli(prog_name="geoslide")
+    finally:
+        gc.freeze()  # so that leaving need not search all that the libraries have loaded

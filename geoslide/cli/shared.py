@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from geoslide.common.options import GEOMETRIES, MIN_SLOPE, OVERLAP, PRECISIONS, TILE, TILINGS
+from geoslide.common.options import GEOMETRIES, MIN_SLOPE, PRECISIONS, TILINGS
 from geoslide.common.process import core_count, tune
 from geoslide.common.words import area, counted
 
@@ -67,8 +67,8 @@ reading = together(
 planning = together(
     click.option("--model", default="default", metavar="NAME|FILE", help="See `geoslide models`."),
     click.option("--tiling", type=click.Choice(TILINGS), default="overlap", help="crosscut is LP-YOLO's scheme."),
-    click.option("--tile", type=int, metavar="PX", help=f"Tile side in working pixels. Default: {TILE}."),
-    click.option("--overlap", type=int, metavar="PX", help=f"Overlap of tiles. Default: {OVERLAP}."),
+    click.option("--tile", type=int, metavar="PX", help="Tile side in working pixels. Default: the model's."),
+    click.option("--overlap", type=int, metavar="PX", help="Overlap of tiles. Default: the model's."),
     reading,
     click.option("--aoi", metavar="FILE", help="A vector file of the area to look at."),
 )

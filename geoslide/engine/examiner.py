@@ -16,6 +16,7 @@ from geoslide.common.options import Options
 from geoslide.common.process import core_count
 from geoslide.engine.comparing import compared
 from geoslide.engine.detector import Detector
+from geoslide.engine.jobs import Onlooker
 from geoslide.geometry.detections import TileResult
 from geoslide.geometry.tiling import Window
 from geoslide.models.model import Model
@@ -33,6 +34,7 @@ class Block(NamedTuple):
     scene: Scene
     windows: list[Window]
     earlier: tuple[Scene, ...] = ()
+    onlooker: Onlooker | None = None
 
 
 Outcome = list[TileResult] | GeoslideError
@@ -82,7 +84,7 @@ class Examiner:
             for start in range(0, len(block.windows), size):
                 if len(under_way) >= self.most_batches:
                     wait(under_way.popleft())
-                under_way.append(self._start(readers, block.windows[start : start + size]))
+                under_way.append(self._start(readers, block.windows[start : start + size], block.onlooker))
                 tasks += under_way[-1]
                 while started and all(task.done() for task in started[0][1]):
                     yield self._finish(*started.popleft())
@@ -97,7 +99,9 @@ class Examiner:
                 log.warning("%s %s. The models need true colours, so expect little.", block.scene.name, doubt)
         return self.readers[-1]
 
-    def _start(self, readers: list[Reader], windows: list[Window]) -> list[Future[TileResult]]:
+    def _start(
+        self, readers: list[Reader], windows: list[Window], onlooker: Onlooker | None
+    ) -> list[Future[TileResult]]:
         reader, *earlier = readers
         whole = reader.grid.window
         tiles: list[Future[Pixels]] = [self.reading.submit(reader.read, window) for window in windows]
@@ -106,8 +110,11 @@ class Examiner:
         )
 
         def trace(k: int) -> TileResult:
-            result = self.detector.result(seen.result()[k], tiles[k].result(), windows[k], whole)
-            return compared(result, tiles[k].result(), reader.scene, earlier) if self.compares else result
+            tile = tiles[k].result()
+            if onlooker:
+                onlooker(windows[k], tile)
+            result = self.detector.result(seen.result()[k], tile, windows[k], whole)
+            return compared(result, tile, reader.scene, earlier) if self.compares else result
 
         return [self.tracing.submit(trace, k) for k in range(len(windows))]
 

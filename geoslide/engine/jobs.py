@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -23,7 +23,7 @@ from geoslide.geometry.detections import Detections
 from geoslide.geometry.tiling import Window
 from geoslide.merging.tiles import merge_tiles
 from geoslide.models.model import Model
-from geoslide.rasters import Scene
+from geoslide.rasters import Pixels, Scene
 from geoslide.rasters.dem import open_dems
 from geoslide.rasters.earlier import EarlierImagery
 from geoslide.rasters.identity import Stamps, stamps
@@ -34,6 +34,7 @@ from geoslide.rasters.placing import onto_scene
 LEAST_WORKING_PIXELS = 12
 LEAST_STORED_PIXELS = 4
 ROWS_AT_ONCE = 20_000  # bounds the memory that parsed outlines take
+Onlooker = Callable[[Window, Pixels], None]  # is shown each tile as it is read, if that is in this process
 
 
 @dataclass(eq=False)
@@ -44,6 +45,7 @@ class Job:
     aoi: shapely.Geometry | None  # in working pixels
     stamps: Stamps  # of the scene's files, before any was read
     earlier: tuple[Scene, ...] = ()  # the imagery of --before under it
+    onlooker: Onlooker | None = None
     error: GeoslideError | None = None
 
     @classmethod

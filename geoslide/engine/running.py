@@ -48,7 +48,7 @@ def blocks_left(wanted: Mapping[Job, Iterable[Window]], record: Record) -> list[
         done = record.windows(job.key, job.options.keeps_masks)
         left = [] if job.error else sorted(set(tiles) - done, key=lambda tile: (tile.y0, tile.x0))
         blocks += [
-            Block(job.key, job.scene, own, job.earlier)
+            Block(job.key, job.scene, own, job.earlier, job.onlooker)
             for own in tiling.blocks(left, job.scene.grid.panel, BLOCK_HEIGHT)
         ]
     return blocks

@@ -47,13 +47,14 @@ def document(name: str, layer: gpd.GeoDataFrame) -> Iterator[str]:
         f'<SimpleField name="{key}" type="{TYPES.get(fields[key].dtype.kind, "string")}"/>' for key in fields
     )
     yield f'<Schema name="{name}" id="fields">{types}</Schema>\n<Folder><name>{name}</name>\n'
-    for number, (row, shape, colour) in enumerate(zip(fields.to_dict("records"), layer.geometry, styles), 1):
+    shapes = as_polygons(layer.geometry.to_numpy())
+    for number, (row, shape, colour) in enumerate(zip(fields.to_dict("records"), shapes, styles), 1):
         data = "".join(
             f'<SimpleData name="{key}">{as_text(value)}</SimpleData>' for key, value in row.items() if pd.notna(value)
         )
         yield f"<Placemark><name>{number}</name><styleUrl>#c{colour[1:]}</styleUrl>"
         yield f'<ExtendedData><SchemaData schemaUrl="#fields">{data}</SchemaData></ExtendedData>'
-        yield f"<MultiGeometry>{''.join(map(polygon, shapely.get_parts(shape)))}</MultiGeometry></Placemark>\n"
+        yield f"<MultiGeometry>{shape}</MultiGeometry></Placemark>\n"
     yield "</Folder></Document></kml>\n"
 
 
@@ -63,12 +64,17 @@ def as_text(value: object) -> str:
     return escape(html.escape(text) if "<" in text else text)
 
 
-def polygon(shape: shapely.Polygon) -> str:
-    def ring(side: str, line: shapely.LinearRing) -> str:
-        lon, lat = shapely.get_coordinates(line).T
-        points = " ".join(map("{:.7f},{:.7f}".format, unwrapped(lon, 0).tolist(), lat.tolist()))
-        return f"<{side}BoundaryIs><LinearRing><coordinates>{points}</coordinates></LinearRing></{side}BoundaryIs>"
-
-    return (
-        f"<Polygon>{ring('outer', shape.exterior)}{''.join(ring('inner', hole) for hole in shape.interiors)}</Polygon>"
-    )
+def as_polygons(shapes: np.ndarray) -> list[str]:
+    """The KML of each shape's parts."""
+    shapes = shapely.transform(shapes, lambda lon, lat: (unwrapped(lon, 0), lat), interleaved=False)
+    parts, shape_of_part = shapely.get_parts(shapes, return_index=True)
+    rings, part_of_ring = shapely.get_rings(parts, return_index=True)
+    boundaries = [""] * len(parts)
+    for part, text in zip(part_of_ring.tolist(), shapely.to_wkt(rings, 7, trim=False, output_dimension=2)):
+        points = text.removeprefix("LINEARRING (").removesuffix(")").replace(" ", ",").replace(",,", " ")
+        tag = "innerBoundaryIs" if boundaries[part] else "outerBoundaryIs"
+        boundaries[part] += f"<{tag}><LinearRing><coordinates>{points}</coordinates></LinearRing></{tag}>"
+    polygons = [""] * len(shapes)
+    for shape, own in zip(shape_of_part.tolist(), boundaries):
+        polygons[shape] += f"<Polygon>{own}</Polygon>"
+    return polygons

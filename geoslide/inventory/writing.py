@@ -18,13 +18,13 @@ from pyogrio.errors import DataLayerError, DataSourceError
 from geoslide.common.errors import GeoslideError, cause
 from geoslide.common.files import check_absent, flush, staging
 from geoslide.inventory import geopackage
+from geoslide.inventory.geojson import write_geojson
 from geoslide.inventory.kml import write_kml
 from geoslide.vectors.ogr import literal
 
 log = logging.getLogger(__name__)
 DRIVERS = {".geojson": "GeoJSON", ".shp": "ESRI Shapefile", ".gpkg": "GPKG", ".kml": "KML", ".kmz": "KML"}
 OPTIONS: dict[str, dict[str, Any]] = {
-    "GeoJSON": {"layer_options": {"RFC7946": "YES"}},
     "ESRI Shapefile": {"encoding": "UTF-8"},
     "GPKG": {"dataset_options": {"VERSION": "1.3"}},  # the QGIS that Debian ships warns of later ones
 }
@@ -106,6 +106,9 @@ def write_layer(path: Path, name: str, layer: gpd.GeoDataFrame, driver: str, mul
     if driver == "KML":
         write_kml(path, name, layer)
         return
+    if driver == "GeoJSON":
+        write_geojson(path, name, layer, multi)
+        return
     kind = "MultiPolygon" if multi else "Polygon"
     with literal(path) as file, warnings.catch_warnings(action="ignore"):
         pyogrio.write_dataframe(
@@ -118,10 +121,8 @@ def is_complete(path: Path, layers: Mapping[str, gpd.GeoDataFrame]) -> bool:
     first = next(iter(layers.values()))
     if path.suffix.lower() == ".gpkg":
         return geopackage.is_complete(path, {name: layer.geometry.count() for name, layer in layers.items()})
-    if DRIVERS[path.suffix.lower()] == "KML":  # written here, where a full disk is an error
+    if DRIVERS[path.suffix.lower()] in ("GeoJSON", "KML"):  # written here, where a full disk is an error
         return True
-    if path.suffix.lower() == ".geojson":
-        return ending(path).split()[-2:] == [b"]", b"}"]
     index = path.with_suffix(".shx").read_bytes()
     if len(index) != 100 + 8 * len(first):
         return False

@@ -1,5 +1,6 @@
 """How a scene's values are to be read: one stretch for all of it, and the levels of cloud. From a bounded sample."""
 
+import math
 from itertools import groupby
 from typing import NamedTuple
 
@@ -10,10 +11,13 @@ from geoslide.common.addresses import is_remote
 from geoslide.geometry.tiling import Window
 from geoslide.rasters import clouds, gdal
 from geoslide.rasters.decoders import Decoders
+from geoslide.rasters.delivery import Delivery
 from geoslide.rasters.stored import StoredPixels
 
 ENOUGH_PIXELS = 1_500_000  # of land
 MOST_ROUNDS = 8
+LARGE_BLOCK = 1024  # pixels a side
+LARGE_SCENE = 25e6  # pixels
 CELL = 16  # pixels a side of the squares that are judged to be water or not
 SMOOTH = 0.04  # a cell's contrast, below which lie water and the inside of clouds; less in a hazy scene
 HEADROOM = 5.5  # white is at most this many times as far from black as the bulk of the land is
@@ -40,7 +44,7 @@ def find_exposure(decoders: Decoders, overview: int | None) -> Exposure:
     delivery = decoders.delivery
     patches: list[Patch] = []
     rounds = 0
-    if is_remote(delivery.colours[0].path):  # a sample at full size could be most of the download
+    if is_costly_to_sample(delivery):
         cheap = [level for level, factor in enumerate(delivery.overviews) if factor <= 4]
         overview = max([*cheap, overview] if overview is not None else cheap, default=None)
     whole = decoders.submit(overview, lambda stored: stored.whole).result()
@@ -59,6 +63,12 @@ def find_exposure(decoders: Decoders, overview: int | None) -> Exposure:
         return Exposure(has_data=False)
     stretch = dull_stretch(land) if delivery.dtype == "uint8" else deep_stretch(land)
     return Exposure(True, stretch, sky, doubt_about(land))
+
+
+def is_costly_to_sample(delivery: Delivery) -> bool:
+    """At full size, a sample could be most of a download, or decode much of a scene's large blocks a second time."""
+    large_blocks = min(delivery.block) >= LARGE_BLOCK and math.prod(delivery.size) > LARGE_SCENE
+    return large_blocks or is_remote(delivery.colours[0].path)
 
 
 def patches_in(stored: StoredPixels, windows: list[Window]) -> list[Patch]:

@@ -13,7 +13,7 @@ from affine import Affine
 from geoslide.geometry.tiling import Window
 from geoslide.rasters import clouds, collar
 from geoslide.rasters.decoders import Decoders
-from geoslide.rasters.exposure import find_exposure, stretched
+from geoslide.rasters.exposure import Exposure, find_exposure, stretched
 from geoslide.rasters.scene import Scene
 from geoslide.rasters.stored import StoredPixels
 
@@ -39,7 +39,8 @@ class Pixels(NamedTuple):
 class Reader:
     """A context manager that is safe to share between threads. It keeps enough chunks for a row of `tile`."""
 
-    def __init__(self, scene: Scene, threads: int = 1, tile: int = 0) -> None:
+    def __init__(self, scene: Scene, threads: int = 1, tile: int = 0, exposure: Exposure | None = None) -> None:
+        """Give the `exposure` if another reader has found it."""
         self.scene = scene
         self.grid = scene.grid
         x = self.grid.x
@@ -47,7 +48,7 @@ class Reader:
         self.averaged = Window(0, 0, x.size, y.size)
         self.decoders = Decoders(scene.delivery, threads)
         try:
-            self.exposure = find_exposure(self.decoders, self.grid.overview)
+            self.exposure = exposure or find_exposure(self.decoders, self.grid.overview)
         except BaseException:
             self.decoders.close()
             raise

@@ -20,6 +20,7 @@ from geoslide.geometry.tiling import Window
 from geoslide.rasters import Pixels, Reader
 from geoslide.rasters.delivery import Delivery
 from geoslide.rasters.earlier import at_resolution, read_earlier
+from geoslide.rasters.exposure import Exposure
 from geoslide.rasters.placing import Footprint
 from geoslide.rasters.reader import blank
 
@@ -51,6 +52,7 @@ class Imagery:
         self.deliveries = deliveries
         self.plane = plane
         self.frames = shapely.STRtree([frame_in(delivery, plane) for delivery in deliveries])
+        self.exposures: dict[int, Exposure] = {}
 
     def mosaic(self, bounds: Sequence[float], pixel: float) -> Mosaic:
         west, south, east, north = bounds
@@ -61,12 +63,14 @@ class Imagery:
             own = geodesy.placed(self.frames.geometries[number], ~place.transform).bounds
             part = Window(*map(int, own)).grown(1).within(window)
             scene = at_resolution(self.deliveries[number], pixel)
-            with suppress(GeoslideError), Reader(scene, core_count(), BLOCK) as reader:  # a scene may have gone since
+            known = self.exposures.get(number)
+            with suppress(GeoslideError), Reader(scene, core_count(), BLOCK, known) as reader:  # it may have gone since
+                self.exposures[number] = reader.exposure
                 for block in tiling.tiles(part.width, part.height, tile=BLOCK, overlap=0):
                     block = Window(*np.add(block, part[:2] * 2).tolist())
                     rgb, valid, _ = read_earlier([reader], place, block)
                     fresh = valid & ~pixels.valid[block.slices(window)]
-                    pixels.rgb[block.slices(window)][fresh] = rgb[fresh]
+                    cv2.copyTo(rgb, fresh.view(np.uint8), pixels.rgb[block.slices(window)])
                     pixels.valid[block.slices(window)] |= valid
         return Mosaic(pixels, place)
 

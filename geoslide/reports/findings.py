@@ -37,6 +37,7 @@ class Findings(NamedTuple):
     examined: shapely.Geometry | None  # None if nothing tells
     cloud: shapely.Geometry
     bounds: np.ndarray  # of the map
+    imagery: Imagery | None
     backdrop: Mosaic | None
     cell: float
     density: gpd.GeoDataFrame
@@ -66,7 +67,7 @@ def find(sources: Sources) -> Findings:
     exposed = None
     if sources.exposed:
         exposed = exposure.exposure(exposure.read_exposed(sources.exposed, plane), landslides, sources.within, examined)
-    return Findings(reviewed, examined, cloud, bounds, backdrop, cell, cells, exposed)
+    return Findings(reviewed, examined, cloud, bounds, imagery, backdrop, cell, cells, exposed)
 
 
 def somewhere(sources: Sources) -> gpd.GeoSeries | None:

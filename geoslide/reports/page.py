@@ -6,6 +6,7 @@ from importlib import resources
 from pathlib import Path
 from typing import Any
 
+import cv2
 import jinja2
 import numpy as np
 import pandas as pd
@@ -140,15 +141,15 @@ def map_contents(findings: Findings, shade: pd.Series) -> dict[str, Any]:
         contents["exposed"] = map_data.exposed_data(findings.exposed, frame, origin)
     if findings.backdrop:
         rgb, valid, _ = findings.backdrop.pixels
-        contents["image"] = as_jpeg(np.where(valid[..., None], rgb, np.uint8(NO_DATA)))
+        contents["image"] = as_jpeg(cv2.copyTo(rgb, valid.view(np.uint8), np.full_like(rgb, NO_DATA)))
         contents["imageBounds"] = (findings.backdrop.bounds - np.tile(origin, 2)).tolist()
     return contents
 
 
 def chips(findings: Findings, sources: Sources) -> list[dict[str, Any]]:
     landslides = findings.reviewed.landslides
-    dates = {"before": sources.before, "after": sources.imagery}
-    imagery = {date: Imagery(deliveries, landslides.crs.srs) for date, deliveries in dates.items() if deliveries}
+    before = Imagery(sources.before, landslides.crs.srs) if sources.before else None
+    imagery = {date: own for date, own in (("before", before), ("after", findings.imagery)) if own}
     largest = landslides.dropna(subset="area_m2").nlargest(CHIPS, "area_m2")
     result = []
     for name, size, shape in zip(map_data.names_of(largest), largest["area_m2"], largest.geometry):

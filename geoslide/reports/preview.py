@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
+import cv2
 import geopandas as gpd
 import numpy as np
 import shapely
@@ -22,8 +23,8 @@ from geoslide.geometry.tiling import Window
 from geoslide.inventory.kml import GRADES, colours
 from geoslide.rasters import Pixels, Reader, Scene, plan_scene
 from geoslide.rasters.earlier import at_resolution, read_earlier
+from geoslide.reports.thumbnail import SIDE, Thumbnail
 
-SIDE = 1600
 DPI = 100
 LEGEND = 70  # pixels below the picture
 NO_DATA = 200  # grey
@@ -32,16 +33,24 @@ CLOUD = (196, 184, 240)  # lilac
 
 def picture(pixels: Pixels) -> np.ndarray:
     rgb, valid, cloud = pixels
-    image = np.where(valid[..., None], rgb, np.uint8(NO_DATA))
+    image = cv2.copyTo(rgb, valid.view(np.uint8), np.full_like(rgb, NO_DATA))
     if cloud is not None:
         image[cloud] = CLOUD
     return image
 
 
 def draw_preview(
-    path: Path, landslides: gpd.GeoDataFrame, scene: Scene, aoi: shapely.Geometry | None, earlier: Sequence[Scene]
+    path: Path,
+    landslides: gpd.GeoDataFrame,
+    scene: Scene,
+    aoi: shapely.Geometry | None,
+    earlier: Sequence[Scene],
+    thumbnail: Thumbnail | None,
 ) -> None:
-    """Shows the whole scene, or the area of interest with its landslides; and beside it the `earlier` imagery."""
+    """Shows the whole scene, or the area of interest with its landslides; and beside it the `earlier` imagery.
+
+    Without a `thumbnail` of it, the scene is read again.
+    """
     shapes = geodesy.placed(landslides.geometry.to_numpy(), ~scene.grid.transform)
     shown = scene.grid.window
     if aoi:
@@ -52,14 +61,15 @@ def draw_preview(
     corners = (*to_small @ shown[:2], *to_small @ shown[2:])
     window = Window(*map(round, corners)).within(small.grid.window)
     with ExitStack() as stack:
-        scenes = [small, *(at_resolution(each.delivery, small.resolution) for each in earlier)]
-        reader, *earlier_readers = (stack.enter_context(Reader(each, core_count())) for each in scenes)
-        image = picture(reader.read(window))
-        panels = (
-            {"Before": picture(read_earlier(earlier_readers, small.footprint, window)), "After": image}
-            if earlier
-            else {"": image}
-        )
+
+        def opened(each: Scene) -> Reader:
+            return stack.enter_context(Reader(each, core_count()))
+
+        pixels = thumbnail.pixels(window) if thumbnail else opened(small).read(window)
+        panels = {"": picture(pixels)}
+        if earlier:
+            readers = [opened(at_resolution(each.delivery, small.resolution)) for each in earlier]
+            panels = {"Before": picture(read_earlier(readers, small.footprint, window)), "After": panels[""]}
 
     longest = max(window.width, window.height)
     width = max(0.4, window.width / longest) * SIDE
@@ -69,7 +79,7 @@ def draw_preview(
     line_colours = colours(landslides["confidence"].to_numpy())[owner].tolist()
     for number, (name, panel) in enumerate(panels.items()):
         axes = figure.add_axes((number / len(panels), LEGEND / height, 1 / len(panels), 1 - LEGEND / height))
-        axes.imshow(panel, extent=(window.x0, window.x1, window.y1, window.y0))
+        axes.imshow(panel, extent=(window.x0, window.x1, window.y1, window.y0), interpolation="none")
         axes.set_axis_off()
         surest_on_top = LineCollection(lines[::-1], colors=line_colours[::-1], linewidths=1.2)
         axes.add_collection(surest_on_top, autolim=False)
@@ -77,7 +87,7 @@ def draw_preview(
         add_scale_bar(axes, small, window)
     handles = [Line2D([], [], color=colour, linewidth=3, label=name) for name, colour in GRADES.items()]
     title = f"{counted(len(landslides), 'landslide')}, by confidence. Grey: no data"
-    if (image == CLOUD).all(2).any():
+    if pixels.cloud is not None and pixels.cloud.any():
         title += ". Lilac: cloud, shadow or snow"
     figure.legend(handles=handles, title=title, loc="lower center", ncols=len(GRADES), frameon=False)
     figure.savefig(path, pil_kwargs={"compress_level": 2})

@@ -52,8 +52,10 @@ def undissolved(frame: gpd.GeoDataFrame, name: str) -> gpd.GeoDataFrame:
     shapes = frame.geometry.to_numpy()
     counts = shapely.get_num_geometries(shapes)
     split = counts > 1
-    was_dissolved = counts.sum() >= 2 * len(frame) and not column(frame, "confidence")
-    if not was_dissolved:
+    mostly_parts = counts.sum() >= 2 * len(frame)
+    if not mostly_parts:
+        split &= values(frame, "model") == ""  # what a model outlined as one landslide stays one
+    if not mostly_parts or column(frame, "confidence"):
         parts, owner = shapely.get_parts(shapes[split], return_index=True)
         own_hulls = np.bincount(owner, shapely.area(shapely.convex_hull(parts)), split.sum())
         split[split] = shapely.area(shapely.convex_hull(shapes[split])) > SCATTERED * own_hulls

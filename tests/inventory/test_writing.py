@@ -1,3 +1,4 @@
+import json
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -11,6 +12,7 @@ import shapely
 from made import assert_refused, marked, on_map, run, save
 
 import geoslide
+from geoslide.inventory import writing
 
 
 def test_overwriting_a_geopackage_keeps_other_layers_and_an_edited_style(stand_in):
@@ -72,3 +74,19 @@ def test_paths_that_look_like_addresses(scene, suffix):
             geoslide.survey(scene, output)
         assert geoslide.evaluate(output, truth=output)["hits"] == 12
     assert not list(Path().glob("urgent*")) + list(Path().glob(" #2*"))
+
+
+def test_geojson_holds_any_text_and_valid_shapes_that_turn_the_right_way(monkeypatch):
+    monkeypatch.setattr("geoslide.inventory.geojson.ROWS_AT_ONCE", 2)
+    holed = shapely.box(0, 0, 50, 50) - shapely.box(10, 10, 20, 20)
+    thinner_than_rounding = shapely.Polygon([(100, 0), (140, 0.001), (100, 0.002)])
+    names = ['滑坡 "1"\n\u2028/\\', None, "c"]
+    layer = on_map([holed, thinner_than_rounding, shapely.reverse(holed)], scene=names, area_m2=[1.0, None, 0.1])
+    writing.write(Path("a.geojson"), {"landslides": layer}, "outline", False)
+    features = json.loads(Path("a.geojson").read_text("utf-8"))["features"]
+    assert [list(each["properties"].values()) for each in features] == [[names[0], 1], [None, None], ["c", 0.1]]
+    shapes = [shapely.geometry.shape(each["geometry"]) for each in features]
+    assert shapely.is_valid(shapes).all()
+    assert all(shape.geoms[0].exterior.is_ccw for shape in shapes)
+    assert not shapes[0].geoms[0].interiors[0].is_ccw
+    assert gpd.read_file("a.geojson").to_crs(layer.crs).area[0] == pytest.approx(layer.area[0], rel=1e-3)

@@ -6,7 +6,7 @@ import geopandas as gpd
 import numpy as np
 import pytest
 import shapely
-from made import CRS, assert_refused, marked, run, save
+from made import CRS, assert_refused, marked, on_map, run, save
 from shapely import LineString, Point, box
 
 import geoslide
@@ -138,3 +138,11 @@ def test_google_earth_gets_one_styled_folder(stand_in, call, suffix):
 def test_the_page_lists_an_option_that_was_set_to_zero(stand_in):
     geoslide.detect(save("a.tif", marked(300, 300, (50, 50, 90, 90))), report="report.html", min_area=0)
     assert "min area 0" in Path("report.html").read_text()
+
+
+def test_a_landslide_that_a_model_outlined_in_parts_counts_once():
+    scattered = shapely.MultiPolygon([shapely.box(0, 0, 5, 5), shapely.box(200, 200, 205, 205)])
+    shapes = [scattered, shapely.Point(50, 90).buffer(9), shapely.Point(90, 50).buffer(9)]
+    ours = on_map(shapes, confidence=[0.9] * 3, model=["yolox-pro-s"] * 3)
+    assert geoslide.report(ours, "ours.html")["landslides"] == 3
+    assert geoslide.report(on_map(shapes), "theirs.html")["landslides"] == 4
