@@ -71,9 +71,9 @@ def run(scenes):
     inventories = [inputs.inventory(work, count) for count in (10_000, 100_000)]
     reports = [both_ways("report", slides, work / "report.html", exposed=roads) for slides, roads in inventories]
     sizes_row("`report` of 10,000 landslides, with roads", *reports)
-    chips = [inputs.labelled_chips(work, count) for count in (500, 5000)]
+    chips = [inputs.labelled_chips(work, count) for count in (200, 2000)]
     for name, datasets in zip(("COCO", "masks"), zip(*chips)):
-        sizes_row(f"Loading 500 chips' labels: {name}", *map(loading, datasets))
+        sizes_row(f"Loading 200 chips' labels: {name}", *map(loading, datasets))
     if shutil.which("qgis_process"):
         heading("The plugin", "", "In QGIS, s", "The command, s")
         for side, scene in zip(SIDES, (small, large)):

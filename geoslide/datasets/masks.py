@@ -26,15 +26,28 @@ def read_values(path: Path) -> np.ndarray:
     if has_alpha:
         shown = bands[-1] > bands[-1].max() // 2
         bands = bands[:-1] * shown if bands[:-1].any() else shown[None].view(np.uint8)
-    unknown = np.isnan(bands[0]) | (bands[0] < 0) | (bands == (nodata or np.nan)).all(0)
-    bands = np.where(unknown, 0, bands[:3])
-    if lossy or is_smoothed(bands.max(0)):
-        values = (bands.max(0) > bands.max() / 2) & (bands.max() > 40 * lossy)
+    unknown = ~(bands[0] >= 0)
+    if nodata:
+        unknown |= (bands == nodata).all(0)
+    bands = bands[:3]
+    bands[:, unknown] = 0
+    brightest = bands.max(0)
+    if lossy or is_smoothed(brightest):
+        values = (brightest > brightest.max() / 2) & (brightest.max() > 40 * lossy)
     elif len(bands) == 3 and (bands != bands[0]).any():
         values = np.tensordot((1 << 16, 1 << 8, 1), bands.astype(int), 1)
     else:
-        values = np.rint(bands[0], dtype=float)
-    return np.where(unknown | (values == VOC_VOID), IGNORED, values.astype(np.int32))
+        values = np.rint(bands[0]) if bands.dtype.kind == "f" else bands[0]
+    values = values.astype(np.int32)
+    values[unknown | (values == VOC_VOID)] = IGNORED
+    return values
+
+
+def label_values(values: np.ndarray) -> np.ndarray:
+    """Those above zero, once each. Only the first pixel of each run is sorted."""
+    line = values.ravel()
+    firsts = np.append(line[:1], line[1:][line[1:] != line[:-1]])
+    return np.unique(firsts[firsts > 0])
 
 
 def is_smoothed(mask: np.ndarray) -> bool:
@@ -49,8 +62,8 @@ def is_smoothed(mask: np.ndarray) -> bool:
 def voids_255(paths: Sequence[Path]) -> bool:
     """Whether 255 lies beside other labels in any mask of a set, and so means "ignore" in all of them."""
     for path in paths:
-        present = np.unique(read_values(path))
-        if VOID in present and VOID - 1 not in present and ((present > 0) & (present < VOID)).any():
+        present = label_values(read_values(path))
+        if VOID in present and VOID - 1 not in present and present[0] < VOID:
             return True
     return False
 
@@ -70,12 +83,14 @@ def read_masks(
             raise GeoslideError(f"{path} has no 0 or black, so its background cannot be told. Give that the value 0.")
         ignored = (values == IGNORED) | (void & (values == VOID))
         background = [value for value, name in kinds.items() if is_background(name)]
-        values = np.where(ignored | np.isin(values, background), 0, values)
-        is_named = set(np.unique(values).tolist()) <= {0, *kinds}  # or else its values only number the landslides
-        pairs, patches = np.unique(
-            values + 1j * layers[objects] * (values > 0) if objects else values, return_inverse=True
-        )
-        for number, (shape, patch) in enumerate(traced((patches.reshape(values.shape) + 1) * (values > 0)), 1):
+        values = values * ~(ignored | np.isin(values, background))
+        is_named = set(label_values(values).tolist()) <= set(kinds)  # or else its values only number the landslides
+        labelled = values > 0
+        keys = values[labelled] + 1j * layers[objects][labelled] if objects else values[labelled]
+        pairs = np.unique(keys)
+        patches = np.zeros(values.shape, np.int32)
+        patches[labelled] = pairs.searchsorted(keys) + 1
+        for number, (shape, patch) in enumerate(traced(patches), 1):
             kind = folder_class or (kinds[int(pairs[patch - 1].real)] if is_named else only_class(kinds))
             labels.append(Label(shape, kind, True, f"{path.name}, patch {number}"))
         if ignored.any():

@@ -4,7 +4,7 @@ Two dates seldom share a sensor, a season or a stretch, so colours are not compa
 landslide stands out from the ground around it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -68,7 +68,8 @@ def compared(result: TileResult, tile: Pixels, scene: Scene, earlier: Sequence[R
 
 def smooth_grey(pixels: Pixels, sigma: float) -> tuple[np.ndarray, np.ndarray]:
     """And its detail, which is zero near missing data."""
-    grey = cv2.GaussianBlur(cv2.transform(pixels.rgb.astype(np.float32), np.full((1, 3), 1 / 3)), (0, 0), sigma)
+    red, green, blue = cv2.split(pixels.rgb)
+    grey = cv2.GaussianBlur((red.astype(np.uint16) + green + blue) / np.float32(3), (0, 0), sigma)
     side = 2 * round(4 * sigma) + 1
     detail = grey - cv2.blur(grey, (side, side))
     if not pixels.valid.all():
@@ -111,30 +112,37 @@ def shares(pair: Pair, labels: np.ndarray, count: int) -> np.ndarray:
     later = pair.later.ravel()[where]
     earlier = pair.earlier.ravel()[where]
 
-    def mean(values: np.ndarray, among: np.ndarray) -> np.ndarray:
-        return np.bincount(zone, values * among, count + 1) / np.maximum(np.bincount(zone, among, count + 1), 1e-9)
+    def mean_over(among: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+        """What gives each zone's mean of some values, among some of its pixels."""
+        rows = np.flatnonzero(among)
+        own = zone[rows]
+        sizes = np.maximum(np.bincount(own, minlength=count + 1), 1)
+        return lambda values: np.bincount(own, values[rows], count + 1) / sizes
 
-    later_spread = later - mean(later, valid)[zone]
-    earlier_spread = earlier - mean(earlier, valid)[zone]
-    spreads = np.sqrt(mean(later_spread**2, valid) * mean(earlier_spread**2, valid))
-    correlation = mean(later_spread * earlier_spread, valid) / np.maximum(spreads, 1e-6)
+    mean = mean_over(valid)
+    later_spread = later - mean(later)[zone]
+    earlier_spread = earlier - mean(earlier)[zone]
+    spreads = np.sqrt(mean(later_spread**2) * mean(earlier_spread**2))
+    correlation = mean(later_spread * earlier_spread) / np.maximum(spreads, 1e-6)
 
     # Contrast is from the ring, in units of each date's own spread on the ground that has no landslide.
     ground = (pair.valid & ~pair.blind & (labels == 0))[::4, ::4]
     gain = spread(pair.later[::4, ::4][ground]) / spread(pair.earlier[::4, ::4][ground])
-    later_contrast = later - mean(later, valid & ~inside)[zone]
-    earlier_contrast = gain * (earlier - mean(earlier, valid & ~inside)[zone])
-    typical = mean(np.abs(later_contrast), valid & inside)
+    ring_mean = mean_over(valid & ~inside)
+    later_contrast = later - ring_mean(later)[zone]
+    earlier_contrast = gain * (earlier - ring_mean(earlier)[zone])
+    typical = mean_over(valid & inside)(np.abs(later_contrast))
     telling = valid & inside & (np.abs(later_contrast) > typical[zone] / 2)
     ratio = earlier_contrast * np.sign(later_contrast) / np.maximum(np.abs(later_contrast), 1e-6)
-    stood_out = mean(ratio > AS_CLEAR, telling)
+    telling_share = mean_over(telling)
+    stood_out = telling_share(ratio > AS_CLEAR)
     no_trace = np.zeros(labels.shape, np.uint8)
-    no_trace.flat[where] = telling & (ratio < TRACE)
+    no_trace.ravel()[where] = telling & (ratio < TRACE)
     new_ground = cv2.morphologyEx(
         no_trace, cv2.MORPH_OPEN, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (SOLID, SOLID))
     )
 
-    mostly_there = (mean(ratio > TRACE, telling) > 0.5) & (stood_out > np.where(correlation > SAME, 0.25, 0.45))
-    old = np.where(mostly_there, 1 - mean(new_ground.ravel()[where], telling), stood_out) * (correlation > ALIKE)
+    mostly_there = (telling_share(ratio > TRACE) > 0.5) & (stood_out > np.where(correlation > SAME, 0.25, 0.45))
+    old = np.where(mostly_there, 1 - telling_share(new_ground.ravel()[where]), stood_out) * (correlation > ALIKE)
     blind = pair.blind.ravel()[where] & ~(mostly_there & (correlation > SAME))[zone]
-    return np.column_stack((old, mean(~valid | blind, inside)))[1:]
+    return np.column_stack((old, mean_over(inside)(~valid | blind)))[1:]

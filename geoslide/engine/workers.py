@@ -157,8 +157,11 @@ def gpus(device: str) -> list[str]:
 
 
 def default_count(device: str) -> int:
-    """One session gains little from more than eight cores."""
-    return len(gpus(device)) or (1 if device.startswith("cuda") else max(1, core_count() // 8))
+    """A worker pauses between blocks, so each of several GPUs gets two. One session gains little from over 8 cores."""
+    count = len(gpus(device))
+    if count > 1:
+        return 2 * count
+    return 1 if count or device.startswith("cuda") else max(1, core_count() // 8)
 
 
 def processes(count: int, model: Model, options: Options) -> list[Worker]:

@@ -52,11 +52,12 @@ def gdal_path(path: str) -> str:
 def settings() -> dict[str, Any]:
     """Without credentials, GDAL would ask the metadata address for some. It may, if the user turns a switch to NO."""
     chosen: dict[str, Any] = dict(SETTINGS)
+    names = [name for name in os.environ if name.startswith(("AWS_", "AZURE_", "CPL_", "GOOGLE_", "GS_"))]
     for switch, (variables, file) in CREDENTIALS.items():
-        given = any(name.startswith(variables) for name in os.environ) or Path(file).expanduser().exists()
+        given = any(name.startswith(variables) for name in names) or Path(file).expanduser().exists()
         if not given and switch not in os.environ:
             chosen[switch] = "YES"
-    if not any(name.startswith(("AWS_NO_SIGN_REQUEST", "AWS_CONTAINER")) for name in os.environ):
+    if not any(name.startswith(("AWS_NO_SIGN_REQUEST", "AWS_CONTAINER")) for name in names):
         chosen["CPL_AWS_EC2_API_ROOT_URL"] = "none://"  # for a profile that turns out to hold no key
     return {name: value for name, value in chosen.items() if name not in os.environ or name.startswith("CPL_AWS")}
 

@@ -27,15 +27,11 @@ SHOWN = {
 
 def packed(shapes: np.ndarray, origin: np.ndarray) -> list[list[list[int]]]:
     """For each shape its rings or lines, each as a first point and then the steps from point to point."""
-    tolerance = STEP
-    while shapely.get_num_coordinates(shapes).sum() > max(MOST_POINTS, 6 * len(shapes)) and tolerance < 1000:
-        tolerance *= 2
-        shapes = shapely.simplify(shapes, tolerance)
     parts, shape_of_part = shapely.get_parts(moved(shapes, (-origin[0], -origin[1])), return_index=True)
     has_area = shapely.get_dimensions(parts) == 2
     parts[has_area] = shapely.boundary(parts[has_area])
     lines, part_of_line = shapely.get_parts(parts, return_index=True)
-    points, line_of_point = shapely.get_coordinates(lines, return_index=True)
+    points, line_of_point = shapely.get_coordinates(simplified(lines), return_index=True)
     points = np.rint(points / STEP).astype(int)
     continues = np.diff(line_of_point, prepend=-1) == 0
     steps = np.where(continues[:, None], np.diff(points, axis=0, prepend=points[:1]), points).ravel().tolist()
@@ -44,6 +40,17 @@ def packed(shapes: np.ndarray, origin: np.ndarray) -> list[list[list[int]]]:
     for shape, (start, end) in zip(shape_of_part[part_of_line].tolist(), pairwise(starts)):
         result[shape].append(steps[start:end])
     return result
+
+
+def simplified(lines: np.ndarray) -> np.ndarray:
+    """Until they fit. They are only drawn, so they may come to cross, but a ring stays a ring."""
+    tolerance = STEP
+    least = np.where(shapely.is_closed(lines), 4, 2)
+    while shapely.get_num_coordinates(lines).sum() > max(MOST_POINTS, 6 * len(lines)) and tolerance < 1000:
+        tolerance *= 2
+        simpler = shapely.simplify(lines, tolerance, preserve_topology=False)
+        lines = np.where(shapely.get_num_coordinates(simpler) >= least, simpler, lines)
+    return lines
 
 
 def listed(values: pd.Series, decimals: int) -> list[Any]:

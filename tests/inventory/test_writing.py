@@ -6,7 +6,6 @@ from pathlib import Path
 import cv2
 import geopandas as gpd
 import numpy as np
-import pyogrio
 import pytest
 import shapely
 from made import assert_refused, marked, on_map, run, save
@@ -43,13 +42,13 @@ def test_overwriting_a_shapefile_keeps_the_style_and_drops_a_stale_index(stand_i
 def test_a_failed_write_leaves_the_old_output(scene, monkeypatch, suffix):
     geoslide.detect(scene, f"out.{suffix}")
     before = {path: path.read_bytes() for path in Path().glob("out.*")}
-    write = pyogrio.write_dataframe
+    write = writing.write_layer
 
-    def full_disk(frame, *arguments, **options):
-        write(frame[:1], *arguments, **options)
+    def full_disk(path, name, frame, *arguments):
+        write(path, name, frame[:1], *arguments)
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(pyogrio, "write_dataframe", full_disk)
+    monkeypatch.setattr(writing, "write_layer", full_disk)
     assert_refused(run("detect", scene, "-o", f"out.{suffix}", "--overwrite"), "No space left")
     assert {path: path.read_bytes() for path in before} == before
     assert not list(Path().glob(".*"))
