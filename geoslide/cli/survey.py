@@ -12,7 +12,7 @@ from geoslide.common.words import counted
 @shared.inventory
 @shared.report
 @click.option("--preview", metavar="FILE", help="A .png to draw the map of scenes and landslides.")
-@click.option("--workers", type=int, metavar="N", help="Processes. Default: one a GPU, or one for each eight cores.")
+@click.option("--workers", type=int, metavar="N", help="Processes. Default: by the GPUs, or else by the cores.")
 @click.option("--ray", metavar="ADDRESS|local", help="Run on a Ray cluster.")
 @shared.probability
 @shared.detecting
