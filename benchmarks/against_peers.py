@@ -37,7 +37,7 @@ def run(scenes, peers, side):
         rate, seconds, memory = peer(peers, scenes.shared, scene, name, *flags)
         row(" ".join(map(str, (name, *flags))), rate, "" if "--export" in flags else seconds, memory)
     for label, options in OURS.items():
-        seconds, found = warm("detect", scene, runs=1, output=output, overwrite=True, device="cpu", **options)
+        seconds, found = warm("detect", scene, output=output, overwrite=True, device="cpu", **options)
         figures = command("detect", scene, "-o", output, "--overwrite", "--device", "cpu", *flags_of(options))[:2]
         row(f"{label} ({found} landslides)", side**2 / 1e6 / seconds, *figures)
 

@@ -3,15 +3,20 @@
 from floors import decoding, network
 from timing import command, flags_of, heading, row
 
+from geoslide.models.model import load_model
+from geoslide.models.session import Session
 
-def run(scenes, side=11200):
+
+def run(scenes, side=7000):
     crowded = scenes.mirrored(side)
     jobs = [
         ("Crowded, GeoJSON", crowded, "geojson", {}),
         ("Outlines, GeoJSON", crowded, "geojson", {"geometry": "outline"}),
         ("Outlines, shapefile", crowded, "shp", {"geometry": "outline"}),
+        ("Outlines, KMZ", crowded, "kmz", {"geometry": "outline"}),
         ("GeoPackage and preview", crowded, "gpkg", {"preview": scenes.work / "look.png"}),
         ("Cross-cut", crowded, "gpkg", {"tiling": "crosscut"}),
+        ("The default model", crowded, "gpkg", {"model": "default"}),
         ("lp-yolo", crowded, "gpkg", {"model": "lp-yolo"}),
         ("yolox-pro-nano", crowded, "gpkg", {"model": "yolox-pro-nano"}),
         ("Confidence 0.02", crowded, "gpkg", {"confidence": 0.02}),
@@ -29,6 +34,7 @@ def run(scenes, side=11200):
     )
     for name, path, suffix, own in jobs:
         options = {"model": "yolox-pro-s"} | own
+        Session(load_model(options["model"]))  # a model's first run derives its graphs
         seconds, memory, _ = command(
             "detect", path, "-o", scenes.work / f"out.{suffix}", "--overwrite", *flags_of(options)
         )

@@ -26,12 +26,13 @@ SHEETS = 64
 
 
 def agreement(scene, device):
+    """A CPU that stands in for a GPU takes fp16 too."""
     heading("Agreement with the CPU in fp32, on a full-size tile", "", "Runs on", "Ground, IoU", "Top score", "")
     for model in map(load_model, SHIPPED):
         side = Options().in_step_with(model.card.window).tile_size[0]
         with rasterio.open(scene) as raster:
             tile = raster.read(window=((0, side), (0, side)), boundless=True).transpose(1, 2, 0)
-        session = Session(model, device)
+        session = Session(model, device, "fp16")
         (seen,) = session.run([tile], 0.2)
         (expected,) = Session(model, "cpu", "fp32").run([tile], 0.2)
         grounds = np.stack((seen.outline, expected.outline)) > 0

@@ -1,4 +1,4 @@
-"""Prints the tables of docs/performance.md. It takes about twenty minutes on two cores."""
+"""Prints the tables of docs/performance.md. It takes about forty minutes on two cores."""
 
 import argparse
 from pathlib import Path
@@ -26,7 +26,7 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("shared", type=Path, help="the folder that holds data/ and tools/")
 parser.add_argument("work", type=Path, help="a folder for the made scenes, about 3 GB")
 parser.add_argument("--peers", help="the python of an environment with sahi, supervision, ultralytics and openvino")
-parser.add_argument("--side", type=int, default=6780, help="of the scene beside the peers")
+parser.add_argument("--side", type=int, default=3540, help="of the scene beside the peers")
 parser.add_argument("--only", choices=SECTIONS, nargs="+", default=SECTIONS)
 arguments = parser.parse_args()
 arguments.work.mkdir(exist_ok=True)

@@ -10,7 +10,6 @@ from made import drawn, in_pixels, marked, save
 
 import geoslide
 from geoslide.engine.detector import Detector
-from geoslide.engine.examiner import session_for
 from geoslide.models.model import load_model
 from geoslide.models.session import Session, runnable
 from geoslide.rasters import gdal
@@ -67,10 +66,11 @@ def test_the_transformer_sees_each_window_once_and_empty_ones_not_again(monkeypa
             windows.append(inputs["tiles"].shape)
         return run(self, names, inputs)
 
-    session_for.cache_clear()
     monkeypatch.setattr(ort.InferenceSession, "run", noted)
     geoslide.detect(save("a.tif", rgb), device="cpu")
     assert windows == [(1, 384, 384, 3)] * (8 * 2 - 3)
+    geoslide.detect(save("b.tif", rgb[:384, :384]), device="cpu")
+    assert len(windows) == 14  # nothing is held from one call to the next
 
 
 @pytest.mark.slow

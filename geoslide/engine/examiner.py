@@ -64,6 +64,8 @@ class Examiner:
             stage.shutdown()
         while self.readers:
             self._close_oldest()
+        if self.session.transformer:  # the session outlives this run
+            self.session.transformer.forget()
 
     def _close_oldest(self) -> None:
         for reader in self.readers.popleft():

@@ -39,6 +39,9 @@ class Transformer:
             grid = np.vstack([np.hstack(list(row)) for row in seen])
         return grid[: height // CELL, : width // CELL]
 
+    def forget(self) -> None:
+        self.features_of.cache_clear()
+
     def _of_window(self, window: np.ndarray) -> np.ndarray:
         return self.features_of(np.ascontiguousarray(window))
 

@@ -57,7 +57,10 @@ def test_each_family_learns_made_images_from_nothing(labelled, arch):
     assert Path("mine.curves.png").exists()
 
 
-def test_fine_tuning_on_boxes_learns_classes_and_leaves_the_outline_head(rgb, scars):
+def test_fine_tuning_on_boxes_learns_classes_and_leaves_the_outline_head(rgb, scars, monkeypatch):
+    # The classes differ in colour, which the model has learnt to disregard. So it gets true colours, and a high rate.
+    monkeypatch.setitem(recipes.RECIPES, "default", replace(recipes.DEFAULT, colour=0, worlds=0))
+    monkeypatch.setitem(recipes.PACES, "yolox-pro-nano", recipes.Pace(rate=0.04))
     for scar in scars[::2]:
         x0, y0, x1, y1 = map(int, scar.bounds)
         rgb[y0:y1, x0:x1][rgb[y0:y1, x0:x1, 0] > 110] = 170, 90, 60
@@ -65,7 +68,7 @@ def test_fine_tuning_on_boxes_learns_classes_and_leaves_the_outline_head(rgb, sc
     on_map(shapely.envelope(scars), **{"class": ["earth slide", "rock slide"] * 6}).to_crs(4326).to_file(
         "scene.geojson"
     )
-    result = run("train", scene, "-o", "mine.onnx", "--from", "yolox-pro-nano", "--epochs", 150, "--val", scene)
+    result = run("train", scene, "-o", "mine.onnx", "--from", "yolox-pro-nano", "--epochs", 110, "--val", scene)
     assert "best so far" in result.stderr
     assert changed("mine.onnx", "yolox-pro-nano", "dark2")
     assert not changed("mine.onnx", "yolox-pro-nano", "outline")
