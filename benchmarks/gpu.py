@@ -44,19 +44,19 @@ def agreement(scene, device):
 def speed(scene, device, peers):
     with rasterio.open(scene) as raster:
         megapixels = raster.width * raster.height / 1e6
-    heading(scene.name, "", "Warm Mpx/s", "Whole run, s", "Host GB", "Times the fastest peer", "")
+    heading(scene.name, "", "Warm Mpx/s", "Whole run, s", "Host GB", "Times the fastest peer")
     rates = []
     for name, *flags in GPU_SETTINGS if peers else ():
         figures = peer(peers, SHARED, scene, name, *flags)
-        row(" ".join(map(str, (name, *flags))), *figures, "", "")
+        row(" ".join(map(str, (name, *flags))), *figures, "")
         rates.append(figures[0])
     output = scene.with_name("out.gpkg")
     for model, goal in GOALS.items():
         options = {"model": model, "resolution": "native", "device": device}
         rate = megapixels / warm("detect", scene, runs=1, output=output, overwrite=True, **options)[0]
         seconds, memory, _ = command("detect", scene, "-o", output, "--overwrite", *flags_of(options))
-        lead = rate / max(rates) if rates else ""
-        row(model, rate, seconds, memory, lead, verdict(memory < MOST_GB and (not rates or lead >= goal)))
+        lead = f"{rate / max(rates):.1f}, {verdict(rate >= goal * max(rates))}" if rates else "no peers given"
+        row(model, rate, seconds, f"{memory:.2f}, {verdict(memory < MOST_GB)}", lead)
 
 
 def training(work, device, minutes):
