@@ -16,7 +16,10 @@ from made import TRANSFORM, command, in_pixels, marked, save
 from served import etag, serving
 
 import geoslide
+from geoslide.common.options import ReadOptions
+from geoslide.geometry.scale import Scale
 from geoslide.models.model import load_model
+from geoslide.rasters import open_scene
 
 
 def model_of_format_1(resolution=1.5):
@@ -79,3 +82,9 @@ def test_a_record_of_format_1_under_a_signed_address():
         for signed in (address, address.replace("one", "two")):
             assert "Running" not in command("survey", signed, "-o", "region.gpkg", "--model", "old.onnx").stderr
     assert in_pixels(gpd.read_file("region.gpkg")) == [[10, 20, 50, 60]]
+
+
+@pytest.mark.parametrize("width", [400, 3000])
+def test_a_striped_files_grid_keeps_the_size_that_its_key_was_made_from(width):
+    path = save("a.tif", marked(width, 1035), TRANSFORM @ Affine.scale(1 / 6), blockysize=1)
+    assert open_scene(path, ReadOptions(1.5), Scale()).grid.height == 172

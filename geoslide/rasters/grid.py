@@ -13,6 +13,7 @@ from geoslide.geometry.tiling import Window
 # raster splits into chunks that are whole blocks and whole working pixels, and each is decoded and averaged alone.
 DENOMINATORS = sorted(odd * 2**power for odd in (1, 3, 5) for power in range(9))
 CHUNK = 1024
+STRIP_CHUNK = 512  # for a file of strips. It decides how the grid's size is rounded, which is part of a job's key
 LARGEST_CHUNK = 3072
 STRIP_PIXELS = 4_000_000
 PANEL = 12288
@@ -68,13 +69,15 @@ def axes(size: tuple[int, int], block: tuple[int, int], ratios: np.ndarray) -> t
     """The two axes, and whether the file is striped. Strips are decoded across the whole width at once."""
     fractions = [simple_ratio(ratio) for ratio in ratios]
     units = [fraction.denominator for fraction in fractions]
-    striped = block[0] >= size[0] and size[0] > CHUNK
+    in_strips = block[0] >= size[0]
+    side = STRIP_CHUNK if in_strips else CHUNK
+    striped = in_strips and size[0] > side
     if striped:
         across = multiple(units[0], min(size[0], STRIPED_PANEL / float(fractions[0])))
-        chunks = [across, multiple(units[1], max(block[1], min(CHUNK, STRIP_PIXELS / across)))]
+        chunks = [across, multiple(units[1], max(block[1], min(side, STRIP_PIXELS / across)))]
     else:
         aligned = [math.lcm(unit, side) for unit, side in zip(units, block)]
-        chunks = [multiple(a, CHUNK) if a <= LARGEST_CHUNK else multiple(u, 2048) for a, u in zip(aligned, units)]
+        chunks = [multiple(a, side) if a <= LARGEST_CHUNK else multiple(u, 2048) for a, u in zip(aligned, units)]
     return Axis(size[0], fractions[0], chunks[0]), Axis(size[1], fractions[1], chunks[1]), striped
 
 
