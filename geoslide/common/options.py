@@ -129,15 +129,18 @@ class Options(ReadOptions):
 
     @property
     def tile_size(self) -> tuple[int, int]:
-        """Side and overlap. A small tile's default overlap shrinks with it."""
-        tile = TILE if self.tile is None else self.tile
-        overlap = min(OVERLAP, tile * 3 // 10) if self.overlap is None else self.overlap
+        """Side and overlap."""
+        return self._tile_size_or(TILE, OVERLAP)
+
+    def _tile_size_or(self, usual_tile: int, usual_overlap: int) -> tuple[int, int]:
+        """A small tile's default overlap shrinks with it."""
+        tile = usual_tile if self.tile is None else self.tile
+        overlap = min(usual_overlap, tile * 3 // 10) if self.overlap is None else self.overlap
         return tile, overlap
 
     def in_step_with(self, window: int | None) -> Self:
         """For a model that sees the ground in windows: by default tiles are made of whole ones, and share them."""
         if window is None or self.tiling == "crosscut":
             return self
-        tile = self.tile or WINDOWS_A_TILE * window
-        overlap = min(window, tile * 3 // 10) if self.overlap is None else self.overlap
+        tile, overlap = self._tile_size_or(WINDOWS_A_TILE * window, window)
         return replace(self, tile=tile, overlap=overlap)

@@ -7,7 +7,8 @@ from typing import NamedTuple
 BLOCK = 2000
 PATCH = 640
 PATCHES = 4  # the LP-YOLO paper's cross-cut
-CROSSCUT_OVERLAP = round(PATCH - (BLOCK - PATCH) / (PATCHES - 1))
+PATCH_STEP = (BLOCK - PATCH) / (PATCHES - 1)
+CROSSCUT_OVERLAP = round(PATCH - PATCH_STEP)
 Span = tuple[int, int]
 
 
@@ -49,10 +50,10 @@ def spans(length: int, size: int, overlap: int) -> list[Span]:
 
 
 def crosscut_spans(length: int) -> list[Span]:
-    step = (BLOCK - PATCH) / (PATCHES - 1)
-    overlap = CROSSCUT_OVERLAP
-    starts = [block + round(k * step) for block, _ in spans(length, BLOCK, overlap) for k in range(PATCHES)]
-    return [(start, min(start + PATCH, length)) for start in starts if start == 0 or start + overlap < length]
+    corners = [corner for corner, _ in spans(length, BLOCK, CROSSCUT_OVERLAP)]
+    starts = [corner + round(k * PATCH_STEP) for corner in corners for k in range(PATCHES)]
+    needed = [start for start in starts if start == 0 or start + CROSSCUT_OVERLAP < length]
+    return [(start, min(start + PATCH, length)) for start in needed]
 
 
 def tiles(width: int, height: int, scheme: str = "overlap", tile: int = 1920, overlap: int = 300) -> list[Window]:

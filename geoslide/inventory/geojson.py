@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 import shapely
 
+from geoslide.engine.jobs import ROWS_AT_ONCE
 from geoslide.geometry import geodesy
 from geoslide.geometry.shapes import moved, polygonal
 
 DECIMALS = 7  # about a centimetre
-ROWS_AT_ONCE = 20_000
 WORLD = shapely.box(-180, -90, 180, 90)
 
 

@@ -69,8 +69,7 @@ def table(
 
 def measured(shapes: np.ndarray, owner: np.ndarray, placement: Placement) -> np.ndarray:
     """A row of MEASURES for each shape in working pixels. With no CRS there is no place, and may be no size."""
-    metres = np.array([footprint.resolution for footprint in placement.footprints], float)
-    frames = metres[owner, None, None] * np.eye(2)  # from a step in pixels to one in metres
+    frames = placement.resolution[owner, None, None] * np.eye(2)  # from a step in pixels to one in metres
     places = np.full((len(shapes), 2), np.nan)
     scale = placement.scale[owner]
     centres = shapely.get_coordinates(shapely.centroid(shapes)) * scale + placement.offset[owner]

@@ -39,6 +39,7 @@ class Placement:
         transforms = np.array([footprint.transform[:6] for footprint in footprints]).reshape(-1, 6)
         self.scale = transforms[:, [0, 4]]
         self.offset = transforms[:, [2, 5]]
+        self.resolution = np.array([footprint.resolution for footprint in footprints], float)  # NaN if unknown
 
     @cached_property
     def centres(self) -> np.ndarray:

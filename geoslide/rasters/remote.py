@@ -52,7 +52,7 @@ def gdal_path(path: str) -> str:
 def settings() -> dict[str, Any]:
     """Without credentials, GDAL would ask the metadata address for some. It may, if the user turns a switch to NO."""
     chosen: dict[str, Any] = dict(SETTINGS)
-    names = [name for name in os.environ if name.startswith(("AWS_", "AZURE_", "CPL_", "GOOGLE_", "GS_"))]
+    names = list(os.environ)
     for switch, (variables, file) in CREDENTIALS.items():
         given = any(name.startswith(variables) for name in names) or Path(file).expanduser().exists()
         if not given and switch not in os.environ:

@@ -67,7 +67,7 @@ class Imagery:
             with suppress(GeoslideError), Reader(scene, core_count(), BLOCK, known) as reader:  # it may have gone since
                 self.exposures[number] = reader.exposure
                 for block in tiling.tiles(part.width, part.height, tile=BLOCK, overlap=0):
-                    block = Window(*np.add(block, part[:2] * 2).tolist())
+                    block = block.moved(part.x0, part.y0)
                     rgb, valid, _ = read_earlier([reader], place, block)
                     fresh = valid & ~pixels.valid[block.slices(window)]
                     cv2.copyTo(rgb, fresh.view(np.uint8), pixels.rgb[block.slices(window)])

@@ -9,7 +9,7 @@ import shapely
 
 from geoslide.common.options import Options
 from geoslide.datasets import Example
-from geoslide.engine.detector import cropped
+from geoslide.engine.detector import MULTIPLE, cropped, rounded_up
 from geoslide.evaluation import calibration
 from geoslide.evaluation.areas import area_f1_by_threshold
 from geoslide.evaluation.cases import Case, run_model
@@ -102,7 +102,7 @@ def chips(examples: Sequence[Example]) -> Iterator[np.ndarray]:
                 x = round(shape.centroid.x)
                 y = round(shape.centroid.y)
                 rgb = reader.read(Window(x, y, x, y).grown(CHIP // 2).within(example.scene.grid.window)).rgb
-                yield cropped(rgb, Window(0, 0, *(side + -side % 32 for side in rgb.shape[1::-1])))
+                yield cropped(rgb, Window(0, 0, *(rounded_up(side, MULTIPLE) for side in rgb.shape[1::-1])))
 
 
 def finish(model: Model, training: Sequence[Example], validation: Sequence[Example], device: str) -> Model:
