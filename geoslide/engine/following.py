@@ -53,7 +53,7 @@ class Neighbours:
         own = self.numbers[job]
         plane = self.placement.plane
         reach = 2 * EDGE + MISREGISTRATION / (job.scene.resolution or 1)
-        shapes = self.placement.on_map(box.polygons(box.grown(boxes, reach)), np.full(len(boxes), own), plane)
+        shapes = self.placement.boxes_on_map(box.grown(boxes, reach), np.full(len(boxes), own), plane)
         shape, scene = self.frames.query(shapes, "intersects")
         there = self.placement.in_pixels(shapes[shape], scene, plane)
         return [(self.jobs[other], shapely.union_all(there[scene == other])) for other in set(scene) - {own}]

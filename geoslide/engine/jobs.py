@@ -33,7 +33,6 @@ from geoslide.rasters.placing import onto_scene
 # The area of the smallest landslide that imagery can show.
 LEAST_WORKING_PIXELS = 12
 LEAST_STORED_PIXELS = 4
-ROWS_AT_ONCE = 20_000  # bounds the memory that parsed outlines take
 Onlooker = Callable[[Window, Pixels], None]  # is shown each tile as it is read, if that is in this process
 
 
@@ -162,11 +161,6 @@ def merged(entry: Entry, record: Record) -> Merged:
     ground = shapely.union_all([result.ground for result in results])
     cloud = shapely.union_all([result.cloud for result in results])
     return Merged(merge_tiles(results, entry.footprint.window), ground, cloud.difference(ground) if cloud else cloud)
-
-
-def pixel_areas(found: Detections) -> np.ndarray:
-    parts = (found[start : start + ROWS_AT_ONCE] for start in range(0, len(found) + 1, ROWS_AT_ONCE))
-    return np.concatenate([shapely.area(part.shapes()) for part in parts])
 
 
 def within_aoi(ground: shapely.Geometry, aoi: shapely.Geometry | None) -> shapely.Geometry:

@@ -1,5 +1,7 @@
 """From a tile's boxes and outline mask to whole landslides, each with an outline, a box that holds it, and a score."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import shapely
@@ -9,6 +11,7 @@ from geoslide.engine.sharing import share_out
 from geoslide.engine.tracing import trace
 from geoslide.geometry import boxes as box
 from geoslide.geometry.detections import Detections
+from geoslide.geometry.sizes import sizes_of
 from geoslide.geometry.tiling import Window
 from geoslide.models.model import OUTLINE_STRIDE
 from geoslide.models.session import Candidates
@@ -65,7 +68,8 @@ def whole_landslides(found: Candidates, floor: float, place: Window, core: Windo
         classes=classes,
         outlines=shapely.to_wkb(outlines),
     )
-    return whole[~shapely.is_missing(outlines)], groundless
+    real = ~shapely.is_missing(outlines)
+    return replace(whole[real], sizes=sizes_of(outlines[real])), groundless
 
 
 def cells_in(window: Window, shape: tuple[int, ...]) -> np.ndarray:

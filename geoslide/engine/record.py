@@ -18,6 +18,7 @@ from geoslide.common.addresses import printable
 from geoslide.common.errors import GeoslideError, cause
 from geoslide.common.files import remove_leftovers
 from geoslide.geometry.detections import Detections, TileResult
+from geoslide.geometry.sizes import SIZE
 from geoslide.geometry.tiling import Window
 from geoslide.models.model import OUTLINE_STRIDE
 from geoslide.rasters.placing import Footprint
@@ -31,6 +32,7 @@ MIGRATIONS = (  # from each format to the next, starting with an empty file
     ALTER TABLE tiles ADD COLUMN mask;
     ALTER TABLE tiles ADD COLUMN history;
     CREATE TABLE scenes (scene PRIMARY KEY, job, aoi, facts);""",
+    "ALTER TABLE tiles ADD COLUMN sizes;",
 )
 FORMAT = len(MIGRATIONS)
 
@@ -89,6 +91,7 @@ class Record:
                     cloud.wkb,
                     packed_mask,
                     history,
+                    found.sizes.tobytes(),
                 )
                 self.database.execute(f"REPLACE INTO tiles VALUES ({', '.join('?' * len(values))})", values)
 
@@ -126,13 +129,14 @@ class Record:
 
     def results(self, job: str) -> list[TileResult]:
         results = []
-        query = "SELECT x0, y0, x1, y1, detections, outlines, ground, cloud, history FROM tiles WHERE job = ?"
-        for *window, packed, joined, ground, cloud, compared in self.database.execute(query, (job,)):
+        query = "SELECT x0, y0, x1, y1, detections, outlines, ground, cloud, history, sizes FROM tiles WHERE job = ?"
+        for *window, packed, joined, ground, cloud, compared, measured in self.database.execute(query, (job,)):
             rows = np.frombuffer(packed, ROW)
             ends = [0, *rows["outline_bytes"].cumsum().tolist()]
             outlines = np.array([joined[start:end] or None for start, end in pairwise(ends)], object)
             history = np.frombuffer(compared or b"", "<f8").reshape(-1, 3)
-            found = Detections(rows["box"], rows["score"], rows["class"], outlines, history)
+            sizes = np.frombuffer(measured or b"", SIZE)
+            found = Detections(rows["box"], rows["score"], rows["class"], outlines, history, sizes)
             results.append(
                 TileResult(
                     Window(*window), found, shapely.from_wkb(ground), shapely.from_wkb(cloud) or shapely.Polygon()

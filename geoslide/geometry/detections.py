@@ -1,14 +1,16 @@
 """The plain data that passes between the stages."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 import shapely
 
+from geoslide.geometry.sizes import SIZE, UNKNOWN, sizes_of
 from geoslide.geometry.tiling import Window
 
+ROWS_AT_ONCE = 20_000  # bounds the memory that parsed outlines take
 NO_MASK = -128  # in a tile's mask, where there is no data
 
 
@@ -22,10 +24,14 @@ class Detections:
     # Against an earlier image: the share that was there before, the share that cannot be compared, and the metres
     # that the image was out of register by. NaN without one.
     history: np.ndarray = field(default_factory=lambda: np.zeros((0, 3)))
+    # Measured as the outlines are traced, while later tiles run. Whatever changes an outline makes its size UNKNOWN.
+    sizes: np.ndarray = field(default_factory=lambda: np.zeros(0, SIZE))
 
     def __post_init__(self) -> None:
         if len(self.history) != len(self.scores):
             object.__setattr__(self, "history", np.broadcast_to(np.nan, (len(self.scores), 3)))
+        if len(self.sizes) != len(self.scores):
+            object.__setattr__(self, "sizes", np.broadcast_to(UNKNOWN, len(self.scores)))
 
     def __len__(self) -> int:
         return len(self.scores)
@@ -40,6 +46,15 @@ class Detections:
 
     def best_first(self) -> "Detections":
         return self[np.argsort(-self.scores, kind="stable")]
+
+    def measured(self) -> "Detections":
+        """With every size known."""
+        sizes = self.sizes.copy()
+        unknown = np.flatnonzero(np.isnan(sizes["area"]))
+        for start in range(0, len(unknown), ROWS_AT_ONCE):
+            rows = unknown[start : start + ROWS_AT_ONCE]
+            sizes[rows] = sizes_of(self[rows].shapes())
+        return replace(self, sizes=sizes)
 
     def shapes(self) -> np.ndarray:
         """The outlines, or the boxes of those that have none."""

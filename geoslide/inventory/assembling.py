@@ -8,7 +8,7 @@ import geopandas as gpd
 import numpy as np
 import shapely
 
-from geoslide.engine.jobs import merged, pixel_areas
+from geoslide.engine.jobs import merged
 from geoslide.engine.record import Entry, Record
 from geoslide.geometry import boxes as box
 from geoslide.geometry.detections import Detections
@@ -86,7 +86,8 @@ def landslides_of(entries: Sequence[Entry], record: Record, geometry: str) -> Se
         cut = is_cut(found, grounds[number]) if several else np.zeros(len(found), bool)
         keep = cut | (found.scores >= entry.threshold)
         faint = found[(found.scores >= entry.threshold * JUST_UNDER) & (found.scores < entry.threshold)]
-        just_under += np.sum(reaching_into(entry.aoi, faint, geometry) & (pixel_areas(faint) >= entry.least_pixels))
+        large = faint.measured().sizes["area"] >= entry.least_pixels
+        just_under += np.sum(reaching_into(entry.aoi, faint, geometry) & large)
         parts.append(found[keep])
         cuts.append(cut[keep])
         inside.append(reaching_into(entry.aoi, found[keep], geometry))
@@ -101,7 +102,7 @@ def landslides_of(entries: Sequence[Entry], record: Record, geometry: str) -> Se
     rows = np.unique(leader[np.concatenate(inside) & (leader >= 0)])  # any piece inside keeps the whole
     thresholds = np.array([entry.threshold for entry in entries])
     rows = rows[found.scores[rows] >= thresholds[owner[rows]]]
-    return Selection(found[rows], owner[rows], grounds, clouds, int(just_under))
+    return Selection(found[rows].measured(), owner[rows], grounds, clouds, int(just_under))
 
 
 def reaching_into(aoi: shapely.Geometry | None, found: Detections, geometry: str) -> np.ndarray:

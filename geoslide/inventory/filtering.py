@@ -8,9 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from geoslide.common.errors import GeoslideError
-from geoslide.engine.jobs import ROWS_AT_ONCE, pixel_areas
 from geoslide.engine.record import Entry
-from geoslide.geometry.detections import Detections
+from geoslide.geometry.detections import ROWS_AT_ONCE, Detections
 from geoslide.inventory import terrain
 from geoslide.inventory.change import changes
 from geoslide.rasters.dem import open_dems
@@ -31,7 +30,7 @@ def filtered(found: Detections, owner: np.ndarray, entries: Sequence[Entry]) -> 
     def setting(name: str) -> np.ndarray:
         return np.array([getattr(entry, name) for entry in entries])[owner]
 
-    keep = pixel_areas(found) >= setting("least_pixels")
+    keep = found.sizes["area"] >= setting("least_pixels")
     old = keep & (changes(found.history) == "old") & ~setting("keep_old").astype(bool)
     keep &= ~old
     counts = Counter(old=int(old.sum()))

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from geoslide.engine.jobs import ROWS_AT_ONCE
 from geoslide.geometry import geodesy
+from geoslide.geometry.detections import ROWS_AT_ONCE
 from geoslide.geometry.shapes import moved, polygonal
 
 DECIMALS = 7  # about a centimetre

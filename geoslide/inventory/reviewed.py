@@ -11,8 +11,8 @@ from geoslide.common.errors import GeoslideError
 from geoslide.common.files import PathLike
 from geoslide.geometry import geodesy
 from geoslide.geometry.shapes import is_box
+from geoslide.geometry.sizes import length_and_width, rectangle_sides
 from geoslide.inventory import terrain
-from geoslide.inventory.table import length_and_width
 from geoslide.rasters.dem import open_dems
 from geoslide.vectors.inventories import column, read_inventory, texts, values
 from geoslide.vectors.reading import Layer, in_plane, label
@@ -40,7 +40,7 @@ def read_reviewed(source: Layer, dem: PathLike | None, elsewhere: gpd.GeoSeries 
     plane = plane_for(places)
     shapes = in_plane(frame.geometry, plane)
     areas = np.where(shapely.get_dimensions(shapes) == 2, shapely.area(shapes), np.nan)
-    length, width = np.where(np.isnan(areas), np.nan, length_and_width(shapes))
+    length, width = np.where(np.isnan(areas), np.nan, length_and_width(rectangle_sides(shapes)))
 
     stored = numbers(frame, "area_m2")
     boxes = is_box(shapes) & (values(frame, "model") != "") & ~(stored > 0.95 * areas)

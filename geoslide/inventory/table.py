@@ -5,20 +5,18 @@ from concurrent.futures import ThreadPoolExecutor
 
 import geopandas as gpd
 import numpy as np
-import shapely
 
 from geoslide.common.process import core_count
 from geoslide.engine.record import Entry
-from geoslide.geometry import boxes as box
 from geoslide.geometry import geodesy
 from geoslide.geometry.detections import Detections
+from geoslide.geometry.sizes import length_and_width
 from geoslide.inventory.change import changes, new_areas
 from geoslide.inventory.terrain import FIELDS as TERRAIN
 from geoslide.rasters.placing import Placement
 
 MEASURES = {"area_m2": 1, "length_m": 1, "width_m": 1, "lon": 7, "lat": 7}  # and their decimals
 ROWS_A_TASK = 2500
-SAME_UNITS = np.eye(2)
 
 
 def table(
@@ -39,10 +37,11 @@ def table(
 
     def fill(start: int) -> None:
         part = slice(start, start + ROWS_A_TASK)
-        outlines = found[part].shapes()
-        written = outlines if geometry == "outline" else box.polygons(found.boxes[part])
-        shapes[part] = placement.on_map(written, owner[part], crs)
-        measures[part] = measured(outlines, owner[part], placement)
+        if geometry == "outline":
+            shapes[part] = placement.on_map(found[part].shapes(), owner[part], crs)
+        else:
+            shapes[part] = placement.boxes_on_map(found.boxes[part], owner[part], crs)
+        measures[part] = measured(found.sizes[part], owner[part], placement)
 
     with ThreadPoolExecutor(min(core_count(), 4)) as pool:
         list(pool.map(fill, range(0, len(found), ROWS_A_TASK)))
@@ -67,25 +66,16 @@ def table(
     return gpd.GeoDataFrame(columns, geometry=shapes, crs=crs)
 
 
-def measured(shapes: np.ndarray, owner: np.ndarray, placement: Placement) -> np.ndarray:
-    """A row of MEASURES for each shape in working pixels. With no CRS there is no place, and may be no size."""
+def measured(sizes: np.ndarray, owner: np.ndarray, placement: Placement) -> np.ndarray:
+    """A row of MEASURES for each size in working pixels. With no CRS there is no place, and may be no size."""
     frames = placement.resolution[owner, None, None] * np.eye(2)  # from a step in pixels to one in metres
-    places = np.full((len(shapes), 2), np.nan)
+    places = np.full((len(sizes), 2), np.nan)
     scale = placement.scale[owner]
-    centres = shapely.get_coordinates(shapely.centroid(shapes)) * scale + placement.offset[owner]
+    centres = sizes["centre"] * scale + placement.offset[owner]
     for crs, rows in placement.by_crs(owner):
         if crs:
             lon, lat, from_map = geodesy.local_frames(crs, *centres[rows].T)
             frames[rows] = from_map * scale[rows, None]
             places[rows] = np.column_stack((geodesy.unwrapped(lon, 0), lat))
     pixel_area = np.abs(frames[:, 0, 0] * frames[:, 1, 1] - frames[:, 0, 1] * frames[:, 1, 0])
-    return np.column_stack((shapely.area(shapes) * pixel_area, *length_and_width(shapes, frames), places))
-
-
-def length_and_width(shapes: np.ndarray, frames: np.ndarray = SAME_UNITS) -> tuple[np.ndarray, np.ndarray]:
-    """Of the smallest rotated rectangle around each, after its matrix in `frames`."""
-    points, owner = shapely.get_coordinates(shapely.oriented_envelope(shapes), return_index=True)
-    first = owner.searchsorted(np.arange(len(shapes)))
-    corners = points.take(first[:, None] + np.arange(3), 0, mode="clip")
-    sides = np.linalg.norm(np.diff(corners, axis=1) @ frames.mT, axis=2)
-    return sides.max(1), sides.min(1)
+    return np.column_stack((sizes["area"] * pixel_area, *length_and_width(sizes["sides"] @ frames.mT), places))

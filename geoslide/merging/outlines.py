@@ -8,6 +8,7 @@ import shapely
 from geoslide.geometry import sweep
 from geoslide.geometry.detections import Detections
 from geoslide.geometry.shapes import polygonal
+from geoslide.geometry.sizes import UNKNOWN
 
 LEAST_LEFT = 0.3  # of an outline, once better ones have taken their ground
 
@@ -43,7 +44,9 @@ def separated(found: Detections, view: np.ndarray, thinnest: np.ndarray) -> Dete
     outlines[losers] = shapely.to_wkb(left)
     scores = found.scores.copy()
     scores[losers] *= shapely.area(left) >= LEAST_LEFT * before
-    return replace(found, scores=scores, outlines=outlines)
+    sizes = found.sizes.copy()
+    sizes[losers] = UNKNOWN
+    return replace(found, scores=scores, outlines=outlines, sizes=sizes)
 
 
 def without_slivers(shapes: np.ndarray, thinnest: np.ndarray) -> np.ndarray:

@@ -14,6 +14,7 @@ from geoslide.geometry import boxes as box
 from geoslide.geometry import linking, sweep
 from geoslide.geometry.detections import Detections
 from geoslide.geometry.shapes import polygonal
+from geoslide.geometry.sizes import UNKNOWN
 from geoslide.merging.views import EDGE, Views, merge
 from geoslide.rasters.placing import Placement
 
@@ -67,6 +68,7 @@ def join_scenes(
         changed = merged.outlines != in_plane.outlines[leads]
         shapes = placement.in_pixels(shapely.from_wkb(merged.outlines[changed]), scene[leads][changed], plane)
         found.outlines[rows[leads][changed]] = shapely.to_wkb(polygonal(shapes))
+        found.sizes[rows[leads][changed]] = UNKNOWN
     return leaders
 
 
@@ -74,7 +76,7 @@ def boxes_in_plane(boxes: np.ndarray, owner: np.ndarray, placement: Placement) -
     moved = np.empty_like(boxes)
     for start in range(0, len(boxes), ROWS_AT_ONCE):
         part = slice(start, start + ROWS_AT_ONCE)
-        moved[part] = shapely.bounds(placement.on_map(box.polygons(boxes[part]), owner[part], placement.plane))
+        moved[part] = shapely.bounds(placement.boxes_on_map(boxes[part], owner[part], placement.plane))
     return moved
 
 
@@ -83,7 +85,7 @@ def around_members(boxes: np.ndarray, owner: np.ndarray, leader: np.ndarray, pla
     rows = np.arange(len(boxes))
     leader = np.where(leader < 0, rows, leader)
     members = leader != rows
-    in_plane = placement.on_map(box.polygons(boxes[members]), owner[members], placement.plane)
+    in_plane = placement.boxes_on_map(boxes[members], owner[members], placement.plane)
     boxes[members] = shapely.bounds(placement.in_pixels(in_plane, owner[leader[members]], placement.plane))
     return box.hulls(boxes, leader)
 

@@ -12,6 +12,7 @@ import shapely
 from geoslide.geometry import boxes as box
 from geoslide.geometry import linking, sweep
 from geoslide.geometry.detections import Detections
+from geoslide.geometry.sizes import UNKNOWN
 from geoslide.merging.outlines import separated, welded
 
 EDGE = 4.0  # pixels: a box that ends this near an inner edge is cut by it
@@ -72,7 +73,8 @@ def merge(views: Views) -> tuple[Detections, np.ndarray]:
     for group in groups(leader, joined):
         gap = views.reach[group[0]] / 4 + views.shift[group[0]]
         outlines[leader[group[0]]] = welded(found.outlines[group], gap)
-    merged = Detections(boxes, scores, found.classes, outlines, history)[stays]
+    sizes = np.where(joined, UNKNOWN, found.sizes)
+    merged = Detections(boxes, scores, found.classes, outlines, history, sizes)[stays]
     return separated(merged, view[stays], thinnest=views.reach[stays] / 2), leader
 
 

@@ -21,11 +21,13 @@ def glimpse(rgb: np.ndarray, low: int, high: int, thick: int) -> np.ndarray:
     return cv2.erode(cv2.inRange(green, (low,), (high,)), np.ones((3, 3), np.uint8), borderValue=(0,))
 
 
+def may_be_flat(rgb: np.ndarray, low: int, high: int, thick: int) -> bool:
+    rows = rgb[:: thick // 2]  # quicker than a glimpse, as they are contiguous
+    return bool(rows.min() <= high and glimpse(rgb, low, high, thick).any())
+
+
 def flat_areas(rgb: np.ndarray, low: int, high: int, thick: int) -> np.ndarray:
     """1 where all three bands lie in a range, leaving out specks that are less than `thick`."""
-    rows = rgb[:: thick // 2]  # quicker still, as they are contiguous
-    if rows.min() > high or not glimpse(rgb, low, high, thick).any():
-        return np.zeros(rgb.shape[:2], np.uint8)
     bands = cv2.inRange(rgb.reshape(len(rgb), -1), (low,), (high,)).reshape(rgb.shape)  # faster than on three bands
     flat = (cv2.cvtColor(bands, cv2.COLOR_RGB2GRAY) == 255).view(np.uint8)
     return cv2.morphologyEx(flat, cv2.MORPH_OPEN, np.ones((thick, thick), np.uint8))
@@ -55,15 +57,18 @@ def suspects(rgb: np.ndarray, window: Window) -> list[Window]:
 
 
 def collar_around(suspect: Window, read: Callable[[Window], np.ndarray], whole: Window) -> tuple[Window, np.ndarray]:
-    """Some ground around a suspect, and the collar on it. Farther ground is read only if some white goes on."""
-    for margin in (2 * ROOM, LONGEST_SCAR + ROOM):
-        area = suspect.grown(margin).within(whole)
+    """Some ground around a suspect, and the collar on it. Farther ground is read only where some white goes on."""
+    area = suspect.grown(2 * ROOM).within(whole)
+    widest = suspect.grown(LONGEST_SCAR + ROOM).within(whole)
+    while True:
         white = flat_areas(read(area), *WHITE)
         for contour in reaching(white, LONGEST_SCAR, 2, whole.moved(-area.x0, -area.y0)):
             cv2.floodFill(white, None, contour[0, 0].tolist(), (2,), flags=8)  # type: ignore[call-overload]
-        if 1 not in white[[0, -1]] and 1 not in white[:, [0, -1]]:
-            break
-    return area, cv2.dilate(white >> 1, FRINGE).view(bool)
+        sides = white[:, 0], white[0], white[:, -1], white[-1]
+        wider = Window(*(far if 1 in side else near for near, far, side in zip(area, widest, sides)))
+        if wider == area:
+            return area, cv2.dilate(white >> 1, FRINGE).view(bool)
+        area = wider
 
 
 def white_collar(
@@ -71,11 +76,11 @@ def white_collar(
 ) -> np.ndarray | None:
     """The white areas in `window`, whose pixels are `rgb`, that touch two edges of the raster or are too long for a
     scar."""
-    collar = np.zeros(rgb.shape[:2], bool)
-    found = False
+    collar = None
     for suspect in suspects(rgb, window):
         area, white = collar_around(suspect, read, whole)
         part = suspect.grown(ROOM).within(area).within(window)
-        collar[part.slices(window)] |= white[part.slices(area)]
-        found |= bool(white.any())
-    return collar if found else None
+        if white[part.slices(area)].any():
+            collar = np.zeros(rgb.shape[:2], bool) if collar is None else collar
+            collar[part.slices(window)] |= white[part.slices(area)]
+    return collar

@@ -75,7 +75,7 @@ def patches_in(stored: StoredPixels, windows: list[Window]) -> list[Patch]:
     """Those that hold any ground."""
     patches = []
     for window in windows:
-        values, mask = stored.read(window)
+        values, mask = stored.read(window, keep=True)
         valid = np.ones(values.shape[:2], bool) if mask is None else mask > 0
         if valid.any() and stored.delivery.masks:
             valid &= ~stored.masked(window)

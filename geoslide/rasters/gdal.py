@@ -23,6 +23,7 @@ Dataset: TypeAlias = rasterio.DatasetReader
 MOST_PIXELS = 250e9
 LONGEST_SIDE = 2_000_000
 MOST_BLOCK_BYTES = 2**30
+SAMPLE_SIDE = 256
 SETTINGS = {
     "GDAL_ERROR_ON_LIBJPEG_WARNING": True,
     "GDAL_PNG_WHOLE_IMAGE_OPTIM": False,  # that path reads a truncated file without complaint
@@ -37,17 +38,28 @@ def is_local(path: str) -> bool:
 
 @contextmanager
 def reading(path: str, remote_settings: dict[str, Any] | None = None) -> Iterator[None]:
+    with explained(path), environment(path, remote_settings):
+        yield
+
+
+def environment(path: str, remote_settings: dict[str, Any] | None = None) -> rasterio.Env:
     """The remote settings hold for a local file too, as a VRT may name addresses. Finding them takes a while."""
-    name = name_of(path)
     listing: dict[str, Any] = {"GDAL_DISABLE_READDIR_ON_OPEN": True} if is_remote(path) else {}
+    return rasterio.Env(session=DummySession(), **SETTINGS, **(remote_settings or remote.settings()), **listing)
+
+
+@contextmanager
+def explained(path: str) -> Iterator[None]:
     try:
-        with rasterio.Env(session=DummySession(), **SETTINGS, **(remote_settings or remote.settings()), **listing):
-            yield
+        yield
     except UnicodeError:
-        raise GeoslideError(f"Cannot read {name}: its path or header is not UTF-8 text. Rename it.") from None
+        raise GeoslideError(f"Cannot read {name_of(path)}: its path or header is not UTF-8 text. Rename it.") from None
     except (RasterioError, CPLE_BaseError) as error:
+        name = name_of(path)
         reason = cause(error).replace(path, name)
-        advice = "Check the address and the connection" if listing else "If it is truncated or damaged, copy it again"
+        advice = "If it is truncated or damaged, copy it again"
+        if is_remote(path):
+            advice = "Check the address and the connection"
         raise GeoslideError(f"Cannot read {name} as a raster ({reason}). {advice}.") from None
 
 
@@ -120,7 +132,7 @@ def block_shape(dataset: Dataset) -> tuple[int, int]:
     return dataset.block_shapes[0]
 
 
-def sample_windows(width: int, height: int, side: int = 256) -> Iterator[list[Window]]:
+def sample_windows(width: int, height: int, side: int = SAMPLE_SIDE) -> Iterator[list[Window]]:
     """Rounds of about 64 windows, each round spread over the whole raster. Together they cover it."""
     columns = math.ceil(width / side)
     rows = math.ceil(height / side)

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 
 import numpy as np
 from affine import Affine
@@ -26,7 +27,7 @@ class Axis:
     ratio: Fraction  # averaged pixels to stored ones, 1 at most
     chunk: int  # stored pixels that are decoded together
 
-    @property
+    @cached_property
     def step(self) -> int:
         return int(self.chunk * self.ratio)
 

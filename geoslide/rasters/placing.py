@@ -10,6 +10,7 @@ import shapely
 from affine import Affine
 
 from geoslide.common.errors import GeoslideError
+from geoslide.geometry import boxes as box
 from geoslide.geometry import geodesy
 from geoslide.geometry.tiling import Window
 
@@ -62,7 +63,14 @@ class Placement:
         """In `crs`, or else each in its own scene's."""
         points, rows = shapely.get_coordinates(shapes, return_index=True)
         points = points * self.scale[owner[rows]] + self.offset[owner[rows]]
-        shapes = shapely.set_coordinates(shapes.copy(), points)
+        return self.reprojected(shapely.set_coordinates(shapes.copy(), points), owner, crs)
+
+    def boxes_on_map(self, boxes: np.ndarray, owner: np.ndarray, crs: str | None) -> np.ndarray:
+        corners = boxes * np.tile(self.scale[owner], 2) + np.tile(self.offset[owner], 2)
+        return self.reprojected(box.polygons(corners), owner, crs)
+
+    def reprojected(self, shapes: np.ndarray, owner: np.ndarray, crs: str | None) -> np.ndarray:
+        """From their scenes' own CRS, in place."""
         for own_crs, rows in self.by_crs(owner):
             if own_crs and crs:
                 shapes[rows] = geodesy.reprojected(shapes[rows], own_crs, crs)

@@ -52,6 +52,8 @@ class Reader:
         except BaseException:
             self.decoders.close()
             raise
+        if not tile:  # many such readers may be open at once
+            self.decoders.kept.forget()
         chunks_across = len(x.chunks(0, min(x.size, self.grid.panel + tile)))
         kept = chunks_across * (tile // y.step + 3)
         if self.grid.warp and self.grid.warp.b:
@@ -128,7 +130,7 @@ class Reader:
         chunks = list(self._chunks(window))
         shape = window.height, window.width
         full = window == window.within(self.averaged) and all(chunk.is_full for chunk, _, _ in chunks)
-        pixels = Pixels(np.empty((*shape, 3), np.uint8), np.ones(shape, bool)) if full else blank(window)
+        pixels = Pixels(np.empty((*shape, 3), np.uint8), all_true(shape)) if full else blank(window)
         for chunk, source, target in chunks:
             if chunk.rgb is not None:
                 pixels.rgb[target] = chunk.rgb[source]
@@ -203,6 +205,17 @@ class Reader:
 
 def blank(window: Window) -> Pixels:
     return Pixels(np.zeros((window.height, window.width, 3), np.uint8), np.zeros((window.height, window.width), bool))
+
+
+def all_true(shape: tuple[int, int]) -> np.ndarray:
+    """Read-only, so that full tiles can share it."""
+    count = shape[0] * shape[1]
+    return trues(2 ** count.bit_length())[:count].reshape(shape)
+
+
+@lru_cache(16)
+def trues(count: int) -> np.ndarray:
+    return np.broadcast_to(np.ones(count, bool), count)
 
 
 def masked(rgb: np.ndarray, mask: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """The stored pixels of a delivery, and which of them hold data."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import groupby
 from typing import Any
 
@@ -14,8 +14,9 @@ from rasterio.enums import MaskFlags
 from geoslide.common.process import GDAL_CACHE_BYTES
 from geoslide.geometry.tiling import Window
 from geoslide.rasters import gdal
-from geoslide.rasters.collar import BLACK, flat_areas
+from geoslide.rasters.collar import BLACK, flat_areas, may_be_flat
 from geoslide.rasters.delivery import Band, Delivery
+from geoslide.rasters.kept import KeptBlocks
 from geoslide.rasters.masks import MaskShapes, under_raster, under_shapes
 
 SEQUENTIAL_DRIVERS = ("JPEG", "PNG")  # each new handle would decode the file from its start
@@ -24,29 +25,30 @@ CARRIERS = {1: np.uint8, 2: np.uint16, 4: np.int32, 8: np.float64}  # a type of 
 
 
 class StoredPixels:
-    """A delivery's open files. They serve one thread, as GDAL's handles are not thread-safe."""
+    """A delivery's open files. They serve one thread of `Decoders`, as GDAL's handles are not thread-safe."""
 
-    def __init__(self, delivery: Delivery, overview: int | None, settings: dict[str, Any]) -> None:
+    def __init__(self, delivery: Delivery, overview: int | None, settings: dict[str, Any], kept: KeptBlocks) -> None:
         self.delivery = delivery
         self.overview = overview
         self.datasets: dict[str, gdal.Dataset] = {}
         self.cached_bytes = 0
         self.settings = settings
+        self.kept = kept
 
     def close(self) -> None:
         while self.datasets:
             self.datasets.popitem()[1].close()
         self.cached_bytes = 0
 
-    def read(self, window: Window) -> tuple[np.ndarray, np.ndarray | None]:
+    def read(self, window: Window, keep: bool = False) -> tuple[np.ndarray, np.ndarray | None]:
         """[H, W, 3] values, and a mask that is 255 where there is data, or None if that is everywhere."""
         self._release_blocks()
         red = self.delivery.colours[0]
-        with gdal.reading(red.path, self.settings):
+        with gdal.explained(red.path):
             gaps = self._tagged_gaps(window)
             if any(gap.all() for gap in gaps):  # nothing to decode
                 return np.zeros((*gaps[0].shape, 3), self.delivery.dtype), np.zeros(gaps[0].shape, np.uint8)
-            values = interleaved(self._bands(self.delivery.colours, window))
+            values = interleaved(self._bands(self.delivery.colours, window, keep))
             nodata = self._dataset(red).nodatavals[red.number - 1]
         gaps += blank_8bit(values, nodata) if self.delivery.dtype == "uint8" else blank_deep(values, nodata)
         gaps = [gap for gap in gaps if gap.any()]
@@ -60,7 +62,7 @@ class StoredPixels:
     @cached_property
     def whole(self) -> Window:
         red = self.delivery.colours[0]
-        with gdal.reading(red.path, self.settings):
+        with gdal.explained(red.path):
             return Window(0, 0, *self._dataset(red).shape[::-1])
 
     def masked(self, window: Window) -> np.ndarray:
@@ -89,12 +91,18 @@ class StoredPixels:
             gaps.append(self._bands([self.delivery.alpha], window)[0] == 0)
         return gaps
 
-    def _bands(self, bands: Sequence[Band], window: Window) -> list[np.ndarray]:
+    def _bands(self, bands: Sequence[Band], window: Window, keep: bool = False) -> list[np.ndarray]:
         """Bands of one file are decoded together."""
-        by_file = [list(own) for _, own in groupby(bands, lambda band: band.path)]
-        parts = [gdal.read(self._dataset(own[0]), tuple(band.number for band in own), window) for own in by_file]
-        self.cached_bytes += sum(part.nbytes for part in parts)
-        return [plane for part in parts for plane in part]
+        planes: list[np.ndarray] = []
+        for _, own in groupby(bands, lambda band: band.path):
+            together = tuple(own)
+            key = together, self.overview
+            decode = partial(gdal.read, self._dataset(together[0]), tuple(band.number for band in together))
+            if keep:
+                self.kept.keep(key, window, self.whole, decode)
+            planes.extend(self.kept.read(key, window, self.whole, decode))
+        self.cached_bytes += sum(plane.nbytes for plane in planes)
+        return planes
 
     def _dataset(self, band: Band) -> gdal.Dataset:
         if band.path not in self.datasets:
@@ -122,7 +130,7 @@ def blank_8bit(values: np.ndarray, nodata: float | None) -> list[np.ndarray]:
     ranges = [BLACK]
     if nodata is not None and 0 <= nodata <= 255:
         ranges.append((int(nodata), int(nodata), 3))
-    return [flat_areas(values, *limits).view(bool) for limits in ranges]
+    return [flat_areas(values, *limits).view(bool) for limits in ranges if may_be_flat(values, *limits)]
 
 
 def blank_deep(values: np.ndarray, nodata: float | None) -> list[np.ndarray]:

@@ -26,7 +26,7 @@ def as_format_1(output, *extras):
     digests = [guard.layer_digest(Path(output), "landslides"), *(guard.path_digest(Path(name)) for name in extras)]
     with closing(sqlite3.connect(f"{output}.progress")) as record, record:
         record.executescript("DROP TABLE scenes; DELETE FROM outputs; PRAGMA user_version = 1")
-        for column in ("cloud", "mask", "history"):
+        for column in ("cloud", "mask", "history", "sizes"):
             record.execute(f"ALTER TABLE tiles DROP COLUMN {column}")
         record.executemany("INSERT INTO outputs VALUES (?)", [(digest,) for digest in digests])
 
@@ -127,3 +127,14 @@ def test_a_latin_1_file_name_costs_only_its_scene(stand_in):
     assert "Failed: vall?e.tif" in result.stderr
     assert "Rename it" in result.stderr
     assert scenes() == ["a.tif"]
+
+
+def test_tiles_in_a_record_of_format_2_are_reused_and_measured(stand_in):
+    first = geoslide.survey(sheet("a.tif", 0, ONE), "region.gpkg")
+    with closing(sqlite3.connect("region.gpkg.progress")) as record:
+        record.executescript("ALTER TABLE tiles DROP COLUMN sizes; PRAGMA user_version = 2")
+    stand_in.clear()
+    again = geoslide.survey("a.tif", "region.gpkg")
+    assert not stand_in
+    assert len(again) == 1
+    assert again.equals(first)
