@@ -90,14 +90,15 @@ def land_among(patches: list[Patch], dtype: str, pixel_m: float | None) -> tuple
     With water or cloud in it, the stretch would depend on how much of them there is.
     """
     dry = [patch.valid for patch in patches] if dtype == "uint8" else without_water(patches)
-    sky = None
+    land = some_pixels(patches, dry)
     if pixel_m:
-        sky = clouds.sky_for(*dark_and_typical(some_pixels(patches, dry)), dtype)
+        sky = clouds.sky_for(*dark_and_typical(land), dtype)
         covers = [clouds.find_cloud(sky.grades(patch.values) * patch.valid, pixel_m, widest=31) for patch in patches]
-        clear = [mask & ~cover for mask, cover in zip(dry, covers)]
-        sky = sky if any(cover.any() for cover in covers) else None
-        dry = clear if any(mask.any() for mask in clear) else dry
-    return some_pixels(patches, dry), sky, sum(map(np.count_nonzero, dry))
+        if any(cover.any() for cover in covers):
+            clear = [mask & ~cover for mask, cover in zip(dry, covers)]
+            dry = clear if any(mask.any() for mask in clear) else dry
+            return some_pixels(patches, dry), sky, sum(map(np.count_nonzero, dry))
+    return land, None, sum(map(np.count_nonzero, dry))
 
 
 def some_pixels(patches: list[Patch], masks: list[np.ndarray]) -> np.ndarray:

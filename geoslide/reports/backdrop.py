@@ -3,7 +3,9 @@
 import base64
 import math
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 import cv2
@@ -27,6 +29,7 @@ from geoslide.rasters.reader import blank
 MOST_PIXELS = 12e6
 LONGEST_SIDE = 8000
 BLOCK = 1024  # pixels over which a change of CRS is as good as flat
+MOST_THREADS = 4
 CHIP = 256
 NO_DATA = 225  # grey
 OUTLINE = (255, 234, 0)
@@ -66,12 +69,10 @@ class Imagery:
             known = self.exposures.get(number)
             with suppress(GeoslideError), Reader(scene, core_count(), BLOCK, known) as reader:  # it may have gone since
                 self.exposures[number] = reader.exposure
-                for block in tiling.tiles(part.width, part.height, tile=BLOCK, overlap=0):
-                    block = block.moved(part.x0, part.y0)
-                    rgb, valid, _ = read_earlier([reader], place, block)
-                    fresh = valid & ~pixels.valid[block.slices(window)]
-                    cv2.copyTo(rgb, fresh.view(np.uint8), pixels.rgb[block.slices(window)])
-                    pixels.valid[block.slices(window)] |= valid
+                tiles = tiling.tiles(part.width, part.height, tile=BLOCK, overlap=0)
+                blocks = [tile.moved(part.x0, part.y0) for tile in tiles]
+                with ThreadPoolExecutor(min(core_count(), MOST_THREADS)) as pool:
+                    list(pool.map(partial(fill, Mosaic(pixels, place), reader), blocks))
         return Mosaic(pixels, place)
 
     def overview(self, bounds: Sequence[float]) -> Mosaic:
@@ -97,6 +98,15 @@ class Imagery:
             rgb, [np.rint((line - 0.5) * 16).astype(np.int32) for line in lines], True, OUTLINE, 1, cv2.LINE_AA, 4
         )
         return as_jpeg(rgb)
+
+
+def fill(mosaic: Mosaic, reader: Reader, block: Window) -> None:
+    """Where it has no data yet."""
+    rgb, valid, _ = read_earlier([reader], mosaic.place, block)
+    within = block.slices(mosaic.place.window)
+    fresh = valid & ~mosaic.pixels.valid[within]
+    cv2.copyTo(rgb, fresh.view(np.uint8), mosaic.pixels.rgb[within])
+    mosaic.pixels.valid[within] |= valid
 
 
 def frame_in(delivery: Delivery, plane: str) -> shapely.Geometry:
