@@ -1,8 +1,8 @@
 """Makes a shipped model file: ship_model.py NAME DATA WEIGHTS...
 
 NAME is the architecture. DATA holds landslides/ and scenes/. Each of WEIGHTS is a .safetensors file or a model from
-`geoslide train`; several, trained from one start, are averaged. INT8's ranges come from training images alone.
-Calibration and threshold are fitted on val.json and new_ground.json.
+`geoslide train` or prune_model.py; several, trained from one start, are averaged. INT8's ranges come from training
+images alone. Calibration and threshold are fitted on val.json and new_ground.json.
 """
 
 import sys
@@ -53,7 +53,9 @@ def headline_scores():
 
 name = sys.argv[1]
 data = Path(sys.argv[2])
-model = to_model(averaged(sys.argv[3:]), Card(name, pixel_sizes=PIXEL_SIZES, credits=CREDITS), name)
+layers = load_model(sys.argv[3]).card.layers if sys.argv[3].endswith(".onnx") else []
+card = Card(name, layers=layers, pixel_sizes=PIXEL_SIZES, credits=CREDITS)
+model = to_model(averaged(sys.argv[3:]), card, name)
 model = finish(model, examples("train", "more"), examples("val", "new_ground"), "cpu")
 model = amended(model, threshold=THRESHOLDS.get(name, model.card.threshold))
 model = amended(model, scores=headline_scores())

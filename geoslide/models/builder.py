@@ -24,6 +24,12 @@ class Builder:
         self.count += 1
         return f"{self.prefix}_{self.count}"
 
+    def take_nodes(self) -> list[onnx.NodeProto]:
+        """Empties the graph, to be built again in order."""
+        nodes = [onnx.NodeProto.FromString(node.SerializeToString()) for node in self.graph.node]
+        del self.graph.node[:]
+        return nodes
+
     def constant(self, value: Operand) -> str:
         if isinstance(value, str):
             return value

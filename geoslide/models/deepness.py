@@ -20,7 +20,7 @@ def for_deepness(model: Model) -> onnx.ModelProto:
     """Input [1, 3, SIDE, SIDE] in 0..1. Output [1, 4 + classes, N]: centre, size and calibrated confidences."""
     card = model.card
     add = Builder(folded(model))
-    wiring = Wiring(add.graph)
+    wiring = Wiring(add.graph.node)
     scaling = wiring.producer[wiring.image]
     scaling.CopyFrom(helper.make_node("Identity", ["images"], scaling.output, scaling.name))
     add.graph.input[0].CopyFrom(helper.make_tensor_value_info("images", TensorProto.FLOAT, [1, 3, SIDE, SIDE]))

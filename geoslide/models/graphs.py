@@ -9,9 +9,10 @@ import onnx
 import onnxruntime as ort
 from onnx import TensorProto, helper
 
+from geoslide.models import splitting
 from geoslide.models.builder import ORT, Builder
 from geoslide.models.int8 import Quantiser
-from geoslide.models.model import LOGIT_STEP, TRANSFORMER_WINDOW, Model
+from geoslide.models.model import LOGIT_STEP, Model
 from geoslide.models.structure import Wiring, feeding_convolutions
 
 # The CUDA provider adds these up in the input's own precision, and half precision overflows on a full-size tile.
@@ -69,16 +70,14 @@ def probe() -> bytes:
 
 def with_fused_attention(graph: onnx.ModelProto) -> onnx.ModelProto:
     """Each attention as one operator, which never holds the weights of all pairs of tokens at once."""
-    wiring = Wiring(graph.graph)
+    wiring = Wiring(graph.graph.node)
     weights = {weight.name: weight for weight in graph.graph.initializer}
     inputs = {}  # the joined query, key and value, by the attention's output
     for softmax in (node for node in graph.graph.node if node.op_type == "Softmax"):
         output = wiring.after(softmax.output[0], "MatMul", "Transpose", "Reshape").output[0]
         inputs[output] = wiring.before(softmax.input[0], "Add")
-    nodes = [onnx.NodeProto.FromString(node.SerializeToString()) for node in graph.graph.node]
     add = Builder(graph)
-    del add.graph.node[:]
-    for node in nodes:
+    for node in add.take_nodes():
         if (joined := inputs.get(node.output[0])) is None:
             add.graph.node.append(node)
             continue
@@ -119,25 +118,16 @@ def thresholded(graph: onnx.ModelProto) -> onnx.ModelProto:
     return add.finish([helper.make_empty_tensor_value_info(name) for name in outputs])
 
 
-def mixed_features(graph: onnx.GraphProto) -> str:
-    """What the rest of the network takes from its transformer: the activation of the convolution that narrows it."""
-    channels = {weight.name: weight.dims[1] for weight in graph.initializer if len(weight.dims) == 4}
-    narrowing = max((node for node in graph.node if node.op_type == "Conv"), key=lambda node: channels[node.input[1]])
-    return Wiring(graph).after(narrowing.output[0], "Sigmoid", "Mul").output[0]
-
-
-def up_to(graph: onnx.ModelProto, features: str, side: int) -> onnx.ModelProto:
-    """From one window to its features."""
-    graph.graph.input[0].CopyFrom(helper.make_tensor_value_info("tiles", TensorProto.UINT8, [1, side, side, 3]))
-    return Builder(graph).finish([helper.make_empty_tensor_value_info(features)])
-
-
-def onwards_from(graph: onnx.ModelProto, features: str) -> onnx.ModelProto:
-    """With these features as an input, in place of all that makes them."""
-    graph.graph.input.append(helper.make_tensor_value_info("features", TensorProto.UINT8, [None] * 4))
-    for node in graph.graph.node:
-        node.input[:] = ["features" if name == features else name for name in node.input]
-    return Builder(graph).finish(graph.graph.output)
+def in_int8(graph: onnx.ModelProto, model: Model, weight_limit: int, part: str) -> onnx.ModelProto:
+    if part == "transformer":
+        graph = splitting.on_chosen_cells(graph)
+    seam = splitting.seam(graph.graph) if part != "whole" else ""
+    quantiser = Quantiser(graph, model.card.ranges, weight_limit)
+    graph = quantiser.rewrite()
+    if part == "whole":
+        return graph
+    cut = splitting.up_to if part == "transformer" else splitting.onwards_from
+    return cut(graph, quantiser.integers[seam].name)
 
 
 def derive(model: Model, precision: str, weight_limit: int, part: str) -> bytes:
@@ -145,11 +135,5 @@ def derive(model: Model, precision: str, weight_limit: int, part: str) -> bytes:
     if precision == "fp16":
         graph = in_fp16(graph)
     if precision == "int8":
-        seam = mixed_features(graph.graph) if part != "whole" else ""
-        quantiser = Quantiser(graph, model.card.ranges, weight_limit)
-        graph = quantiser.rewrite()
-        if part == "transformer":
-            return up_to(graph, quantiser.integers[seam].name, TRANSFORMER_WINDOW).SerializeToString()
-        if part == "rest":
-            graph = onwards_from(graph, quantiser.integers[seam].name)
-    return thresholded(graph).SerializeToString()
+        graph = in_int8(graph, model, weight_limit, part)
+    return (graph if part == "transformer" else thresholded(graph)).SerializeToString()

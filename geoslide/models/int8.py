@@ -38,42 +38,43 @@ def attributes(node: onnx.NodeProto) -> dict[str, Any]:
     return {attribute.name: helper.get_attribute_value(attribute) for attribute in node.attribute}
 
 
-def four_pixels_wide(weight: np.ndarray, pad: int) -> np.ndarray:
+def four_pixels_wide(weight: np.ndarray) -> np.ndarray:
     """The first, stride-2 convolution for a tile seen as groups of four pixels, each of which gives two.
 
-    The fast kernels need a multiple of four channels, and this view of the tile costs no copy.
+    The fast kernels need a multiple of four channels. Once the rows are padded, two groups hold all that is needed.
     """
     outputs, _, rows, columns = weight.shape
-    wide = np.zeros((2, outputs, 3, rows, 12), weight.dtype)
-    for phase, start in enumerate((4 - pad, 6 - pad)):
+    wide = np.zeros((2, outputs, 3, rows, 8), weight.dtype)
+    for phase, start in enumerate((0, 2)):
         wide[phase, ..., start : start + columns] = weight
-    return wide.reshape(2 * outputs, 3, rows, 3, 4).transpose(0, 4, 1, 2, 3).reshape(2 * outputs, 12, rows, 3)
+    return wide.reshape(2 * outputs, 3, rows, 2, 4).transpose(0, 4, 1, 2, 3).reshape(2 * outputs, 12, rows, 2)
 
 
 class Quantiser:
     """Each `_op` method adds that operator's integer form and returns it, or returns None to leave it in float."""
 
     def __init__(self, model: onnx.ModelProto, ranges: Mapping[str, Sequence[float]], weight_limit: int) -> None:
-        self.nodes = [onnx.NodeProto.FromString(node.SerializeToString()) for node in model.graph.node]
         self.weights = {weight.name: numpy_helper.to_array(weight) for weight in model.graph.initializer}
         self.ranges = dict(ranges)
         self.weight_limit = weight_limit
         self.inner = feeding_convolutions(model.graph)
-        wiring = Wiring(model.graph)
-        uses = {name: len(nodes) for name, nodes in wiring.consumers.items()}
+        self.add = Builder(model)
+        self.nodes = self.add.take_nodes()
+        self.wiring = Wiring(self.nodes)
+        uses = {name: len(nodes) for name, nodes in self.wiring.consumers.items()}
         for node in reversed(self.nodes):
             if node.op_type == "Sigmoid" and uses[node.input[0]] == 2 and node.input[0] in ranges:
                 low, high = ranges[node.input[0]]
                 self.ranges[node.input[0]] = max(low, SILU_FLOOR), high
             if node.op_type == "Concat" and node.output[0] in ranges:  # equal levels make it a plain copy
                 self.ranges |= {name: self.ranges[node.output[0]] for name in node.input if uses[name] == 1}
-        self.integers = {wiring.image: Quantised("tiles", *levels(0, 1))}
+        self.integers = {self.wiring.image: Quantised("tiles", *levels(0, 1))}
         self.floats: set[str] = set()
-        del model.graph.node[:]
-        self.add = Builder(model)
 
     def rewrite(self) -> onnx.ModelProto:
         for node in self.nodes:
+            if node.output[0] in self.floats:  # a bias that its linear layer has added
+                continue
             if node.op_type == "MatMul" and node.input[1] in self.weights:
                 self.linear(node)
                 continue
@@ -120,7 +121,10 @@ class Quantiser:
         weight = self.weights[node.input[1]]
         step = np.abs(weight).max(0) / self.weight_limit + np.float32(1e-12)
         rounded = np.rint(weight / step).astype(np.int8)
-        self.add("DynamicQuantizeMatMul", node.input[0], rounded, step, output=node.output[0], domain=ORT)
+        biased = self.wiring.after(node.output[0], "Add")
+        bias = next(name for name in biased.input if name in self.weights)
+        self.add("DynamicQuantizeMatMul", node.input[0], rounded, step, "", bias, output=biased.output[0], domain=ORT)
+        self.floats.update(biased.output)
 
     def _conv(self, node: onnx.NodeProto) -> Quantised | str:
         x = self.integers[node.input[0]]
@@ -129,11 +133,13 @@ class Quantiser:
         layout = attributes(node)
         first = x.name == "tiles"
         if first:
-            x = x._replace(name=self.add("Reshape", x.name, np.array([0, 0, -1, 12], np.int64)))
             pad = layout["pads"][0]
-            weight = four_pixels_wide(weight, pad)
+            rows = self.add("Reshape", x.name, np.array([0, 0, -1], np.int64))
+            padded = self.add("Pad", rows, np.array([0, 0, 3 * pad, 0, 0, 3 * (4 - pad)], np.int64))
+            x = x._replace(name=self.add("Reshape", padded, np.array([0, 0, -1, 12], np.int64)))
+            weight = four_pixels_wide(weight)
             bias = np.tile(bias, 2)
-            layout |= {"strides": [2, 1], "kernel_shape": weight.shape[2:], "pads": [pad, 1] * 2}
+            layout |= {"strides": [2, 1], "kernel_shape": weight.shape[2:], "pads": [pad, 0] * 2}
         # The floor keeps a dead channel's bias within int32.
         least_step = np.abs(bias) / x.scale / 2**30 + 1e-12
         step = np.maximum(np.abs(weight).max((1, 2, 3)) / self.weight_limit, least_step)

@@ -29,6 +29,7 @@ class Card:
     classes: list[str] = field(default_factory=lambda: ["landslide"])
     attention: str = "ca"
     attention_at: str = "dark2"
+    layers: list[list[int]] = field(default_factory=list)  # if pruned: its transformer's heads and hidden units
     resolution: float = Scale().finest  # metres a pixel that finer imagery is averaged to
     enlarged_to: float = Scale().coarsest  # and that coarser imagery is enlarged to
     pixel_sizes: list[float] = field(default_factory=list)  # the finest and coarsest imagery that it learnt from

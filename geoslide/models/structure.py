@@ -1,6 +1,7 @@
 """Finding the parts of a network's graph by how its nodes are wired, since exporters name them as they please."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 
 import onnx
 
@@ -8,10 +9,10 @@ from geoslide.common.errors import GeoslideError
 
 
 class Wiring:
-    def __init__(self, graph: onnx.GraphProto) -> None:
-        self.producer = {name: node for node in graph.node for name in node.output}
+    def __init__(self, nodes: Sequence[onnx.NodeProto]) -> None:
+        self.producer = {name: node for node in nodes for name in node.output}
         self.consumers = defaultdict[str, list[onnx.NodeProto]](list)
-        for node in graph.node:
+        for node in nodes:
             for name in node.input:
                 self.consumers[name].append(node)
 

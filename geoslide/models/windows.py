@@ -2,6 +2,7 @@
 
 A window's features depend on its pixels alone. So they are kept by the pixels' digest, and neither the overlap of two
 tiles nor ground with no data is worked out again. One window also fits in a core's cache, as a whole tile does not.
+A window at a tile's edge costs only the cells that it has.
 """
 
 import hashlib
@@ -25,19 +26,20 @@ class Transformer:
 
         @cachetools.cached(cachetools.LRUCache(KEPT), key=digest, condition=threading.Condition())
         def features_of(window: np.ndarray) -> np.ndarray:
-            return session.run(None, {"tiles": window[None]})[0][0]
+            height, width, _ = window.shape
+            padded = cv2.copyMakeBorder(window, 0, side - height, 0, side - width, cv2.BORDER_CONSTANT)
+            cells = np.arange((side // CELL) ** 2).reshape(side // CELL, -1)[: height // CELL, : width // CELL]
+            (features,) = session.run(None, {"tiles": padded[None], "cells": cells.ravel()})
+            return features.reshape(*cells.shape, -1)
 
         self.features_of = features_of
 
     def features(self, tile: np.ndarray) -> np.ndarray:
         """[H / 16, W / 16, channels]"""
-        height, width, _ = tile.shape
-        padded = cv2.copyMakeBorder(tile, 0, -height % self.side, 0, -width % self.side, cv2.BORDER_CONSTANT)
-        rows = np.split(padded, len(padded) // self.side)
+        tops, lefts = (range(self.side, length, self.side) for length in tile.shape[:2])
         with ThreadPoolExecutor(self.cores) as pool:
-            seen = [pool.map(self._of_window, np.hsplit(row, row.shape[1] // self.side)) for row in rows]
-            grid = np.vstack([np.hstack(list(row)) for row in seen])
-        return grid[: height // CELL, : width // CELL]
+            seen = [pool.map(self._of_window, np.hsplit(row, lefts)) for row in np.vsplit(tile, tops)]
+            return np.vstack([np.hstack(list(row)) for row in seen])
 
     def forget(self) -> None:
         self.features_of.cache_clear()
@@ -46,5 +48,5 @@ class Transformer:
         return self.features_of(np.ascontiguousarray(window))
 
 
-def digest(window: np.ndarray) -> bytes:
-    return hashlib.sha256(window.data).digest()
+def digest(window: np.ndarray) -> tuple[int, bytes]:
+    return len(window), hashlib.sha256(window.data).digest()

@@ -21,7 +21,7 @@ def build(card: Card) -> Network:
     if card.architecture == "lp-yolo":
         return LpYolo(len(card.classes))
     if card.architecture == "yolox-pro-dino":
-        return YoloxProDino(len(card.classes), card.attention, card.attention_at)
+        return YoloxProDino(len(card.classes), card.attention, card.attention_at, card.layers)
     size = card.architecture.removeprefix("yolox-pro-")
     return YoloxPro(size, len(card.classes), card.attention, card.attention_at)
 

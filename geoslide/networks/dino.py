@@ -1,5 +1,6 @@
 """The first layers of DINOv2-small (Meta, Apache-2.0), run on abutting windows so that any tile size costs alike."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -11,8 +12,8 @@ from geoslide.models.model import TRANSFORMER_WINDOW as WINDOW
 CELLS = 24  # a window's tokens a side: one for each 16 pixels
 PATCH = 14  # pixels that DINOv2 expects of a token
 WIDTH = 384
-HEADS = 6
-LAYERS = 6
+HEAD_WIDTH = 64
+WHOLE = [(6, 4 * WIDTH)] * 6  # attention heads and hidden units of each layer, before any pruning
 TAPS = (0, 2, 3, 5)  # the layers whose outputs are used
 CHANNELS = len(TAPS) * WIDTH
 
@@ -25,22 +26,28 @@ def normalised(images: Tensor) -> Tensor:
 class Layer(nn.Module):
     """One of DINOv2's, with query, key and value joined and the layer scales folded in."""
 
-    def __init__(self) -> None:
+    def __init__(self, heads: int, hidden: int) -> None:
         super().__init__()
+        self.heads = heads
         self.norm1 = nn.LayerNorm(WIDTH, 1e-6)
-        self.qkv = nn.Linear(WIDTH, 3 * WIDTH)
-        self.out = nn.Linear(WIDTH, WIDTH)
+        self.qkv = nn.Linear(WIDTH, 3 * heads * HEAD_WIDTH)
+        self.out = nn.Linear(heads * HEAD_WIDTH, WIDTH)
         self.norm2 = nn.LayerNorm(WIDTH, 1e-6)
-        self.fc1 = nn.Linear(WIDTH, 4 * WIDTH)
-        self.fc2 = nn.Linear(4 * WIDTH, WIDTH)
+        self.fc1 = nn.Linear(WIDTH, hidden)
+        self.fc2 = nn.Linear(hidden, WIDTH)
 
     def forward(self, tokens: Tensor) -> Tensor:
-        joined = self.qkv(self.norm1(tokens)).reshape(-1, CELLS**2 + 1, 3, HEADS, WIDTH // HEADS)
+        tokens = tokens + self.out(self.attended(tokens))
+        return tokens + self.fc2(self.hidden(tokens))
+
+    def attended(self, tokens: Tensor) -> Tensor:
+        joined = self.qkv(self.norm1(tokens)).reshape(-1, CELLS**2 + 1, 3, self.heads, HEAD_WIDTH)
         query, key, value = joined.permute(2, 0, 3, 1, 4)
         attended = functional.scaled_dot_product_attention(query, key, value)
-        tokens = tokens + self.out(attended.transpose(1, 2).reshape(-1, CELLS**2 + 1, WIDTH))
-        hidden = functional.gelu(self.fc1(self.norm2(tokens)))
-        return tokens + self.fc2(hidden)
+        return attended.transpose(1, 2).reshape(-1, CELLS**2 + 1, self.heads * HEAD_WIDTH)
+
+    def hidden(self, tokens: Tensor) -> Tensor:
+        return functional.gelu(self.fc1(self.norm2(tokens)))
 
     def copy_from(self, source: Any) -> None:
         """`source` is a layer of the transformers library's Dinov2Model."""
@@ -59,10 +66,10 @@ class Layer(nn.Module):
 class Dino(nn.Module):
     """From RGB in 0..1 to `CHANNELS` features at stride 16."""
 
-    def __init__(self) -> None:
+    def __init__(self, layers: Sequence[Sequence[int]] = ()) -> None:
         super().__init__()
         self.patch = nn.Conv2d(3, WIDTH, PATCH, PATCH)
-        self.layers = nn.ModuleList(Layer() for _ in range(LAYERS))
+        self.layers = nn.ModuleList(Layer(heads, hidden) for heads, hidden in layers or WHOLE)
         self.pos = nn.Buffer(torch.zeros(1, CELLS**2, WIDTH))
         self.cls = nn.Buffer(torch.zeros(1, 1, WIDTH))
 
@@ -76,10 +83,13 @@ class Dino(nn.Module):
         grid = features.reshape(-1, rows, columns, CELLS, CELLS, CHANNELS).permute(0, 5, 1, 3, 2, 4)
         return grid.reshape(-1, CHANNELS, rows * CELLS, columns * CELLS)[:, :, : height // 16, : width // 16]
 
-    def of_windows(self, windows: Tensor) -> Tensor:
+    def tokens(self, windows: Tensor) -> Tensor:
         reduced = functional.interpolate(normalised(windows), size=(CELLS * PATCH,) * 2, mode="bilinear")
         tokens = self.patch(reduced).flatten(2).transpose(1, 2) + self.pos
-        tokens = torch.cat((self.cls.expand(tokens.shape[0], -1, -1), tokens), 1)
+        return torch.cat((self.cls.expand(tokens.shape[0], -1, -1), tokens), 1)
+
+    def of_windows(self, windows: Tensor) -> Tensor:
+        tokens = self.tokens(windows)
         taps = []
         for number, layer in enumerate(self.layers):
             tokens = layer(tokens)

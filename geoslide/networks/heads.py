@@ -40,15 +40,15 @@ class Network(nn.Module):
 class DecoupledHead(nn.Module):
     """YOLOX's separate branches for the box and the score."""
 
-    def __init__(self, c_in: int, width: int, classes: int, depthwise: bool) -> None:
+    def __init__(self, c_in: int, width: int, inner: int, classes: int, depthwise: bool) -> None:
         super().__init__()
 
         def branch(last: nn.Conv2d) -> nn.Module:
-            return nn.Sequential(conv3(width, width, 1, depthwise), conv3(width, width, 1, depthwise), last)
+            return nn.Sequential(conv3(width, inner, 1, depthwise), conv3(inner, inner, 1, depthwise), last)
 
         self.stem = Conv(c_in, width)
-        self.box = branch(nn.Conv2d(width, 4, 1))
-        self.score = branch(predictor(width, classes, SCORE_PRIOR))
+        self.box = branch(nn.Conv2d(inner, 4, 1))
+        self.score = branch(predictor(inner, classes, SCORE_PRIOR))
 
     def forward(self, x: Tensor) -> Tensor:
         x = self.stem(x)

@@ -8,6 +8,7 @@ from geoslide.networks.heads import Decode, DecoupledHead, Network, OutlineHead,
 from geoslide.networks.layers import Conv, Csp, Residual, Spp, cat, conv3, up
 
 SIZES = {"nano": (1, 16), "tiny": (1, 24), "s": (1, 32), "m": (2, 48), "l": (3, 64)}  # depth, base width
+SLIM_HEAD = 48  # channels
 
 
 class Focus(Conv):
@@ -22,16 +23,18 @@ class Focus(Conv):
 
 
 class YoloxPro(Network):
-    def __init__(self, size: str, classes: int, attention: str, attention_at: str) -> None:
+    def __init__(self, size: str, classes: int, attention: str, attention_at: str, slim: bool = False) -> None:
+        """A `slim` one has fewer channels inside its blocks and heads."""
         super().__init__()
         n, c = SIZES[size]
         thin = size == "nano"
 
-        def residual(width: int) -> nn.Module:
-            return Residual(Conv(width, width), conv3(width, width, 1, thin))
+        def plain(width: int) -> nn.Sequential:
+            inner = width // 2 if slim else width
+            return nn.Sequential(Conv(width, inner), conv3(inner, width, 1, thin))
 
-        def plain(width: int) -> nn.Module:
-            return nn.Sequential(Conv(width, width), conv3(width, width, 1, thin))
+        def residual(width: int) -> nn.Module:
+            return Residual(*plain(width))
 
         def attend(place: str, width: int) -> nn.Module:
             return ATTENTION[attention if place == attention_at else "none"](width)
@@ -53,7 +56,8 @@ class YoloxPro(Network):
         self.down4 = conv3(8 * c, 8 * c, 2, thin)
         self.bottom5 = Csp(16 * c, 16 * c, n, plain)
         self.neck = nn.ModuleList(attend("neck", k * c) for k in (4, 8, 16))
-        self.heads = nn.ModuleList(DecoupledHead(k * c, 4 * c, classes, thin) for k in (4, 8, 16))
+        head = SLIM_HEAD if slim else 4 * c
+        self.heads = nn.ModuleList(DecoupledHead(k * c, 4 * c, head, classes, thin) for k in (4, 8, 16))
         self.outline = OutlineHead(2 * c, 4 * c, c)
         self.decode = Decode()
         self.middle_channels = 8 * c

@@ -34,9 +34,9 @@ class SideBranch(nn.Module):
 
 
 class YoloxProDino(YoloxPro):
-    def __init__(self, classes: int, attention: str, attention_at: str) -> None:
-        super().__init__("s", classes, attention, attention_at)
-        self.dino = dino.Dino()
+    def __init__(self, classes: int, attention: str, attention_at: str, layers: list[list[int]]) -> None:
+        super().__init__("s", classes, attention, attention_at, slim=bool(layers))
+        self.dino = dino.Dino(layers)
         self.side = SideBranch()
         self.to3 = nn.Conv2d(64, 128, 1)
         self.to4 = nn.Conv2d(96, 256, 1)
