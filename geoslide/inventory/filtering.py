@@ -30,7 +30,7 @@ def filtered(found: Detections, owner: np.ndarray, entries: Sequence[Entry]) -> 
     def setting(name: str) -> np.ndarray:
         return np.array([getattr(entry, name) for entry in entries])[owner]
 
-    keep = found.sizes["area"] >= setting("least_pixels")
+    keep = found.measured().sizes["area"] >= setting("least_pixels")
     old = keep & (changes(found.history) == "old") & ~setting("keep_old").astype(bool)
     keep &= ~old
     counts = Counter(old=int(old.sum()))

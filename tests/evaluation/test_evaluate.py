@@ -5,7 +5,7 @@ import geopandas as gpd
 import numpy as np
 import pytest
 import shapely
-from made import assert_refused, on_map, run
+from made import assert_refused, marked, on_map, run, save
 
 import geoslide
 from geoslide.evaluation import calibration, coco
@@ -98,3 +98,11 @@ def test_calibration_recovers_a_known_line():
         < 0.1
         < calibration.calibration_error(scores, hits)
     )
+
+
+def test_a_model_is_credited_with_a_landslide_that_crosses_tiles(stand_in):
+    scars = [(100, 100, 700, 160), (40, 300, 90, 340)]
+    on_map([shapely.box(*scar) for scar in scars]).to_file("truth.gpkg")
+    scene = save("a.tif", marked(800, 400, *scars))
+    scores = geoslide.evaluate(scene, truth="truth.gpkg", model="yolox-pro-nano", tile=320)
+    assert (scores["hits"], scores["false_alarms"]) == (2, 0)
