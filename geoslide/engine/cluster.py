@@ -1,4 +1,4 @@
-"""Workers as Ray actors: one a GPU, or one a group of cores."""
+"""Workers as Ray actors: two a GPU, as each pauses between blocks, or one a group of cores."""
 
 import logging
 import math
@@ -22,7 +22,7 @@ LOCAL = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0
 
 
 class RayWorker:
-    def __init__(self, model: Any, options: Options, cores: int, gpus: int) -> None:
+    def __init__(self, model: Any, options: Options, cores: int, gpus: float) -> None:
         import ray
 
         self.lost: tuple[type[Exception], ...] = (ray.exceptions.RayActorError, ray.exceptions.OutOfMemoryError)
@@ -43,6 +43,23 @@ class RayWorker:
 
         if self.actor is not None:
             ray.kill(self.actor)
+
+
+def shares(nodes: list[dict[str, float]], count: int | None, device: str) -> list[tuple[int, float]]:
+    """Each actor's cores and GPUs. Ray fills one GPU before the next, so too few actors get whole ones."""
+    all_gpus = sum(node.get("GPU", 0) for node in nodes) if device != "cpu" else 0
+    most_a_gpu = 2 if not count or count >= 2 * all_gpus else 1
+    result: list[tuple[int, float]] = []
+    for node in nodes:
+        cores = int(node.get("CPU", 0))
+        gpus = int(node.get("GPU", 0))
+        if all_gpus:
+            a_gpu = most_a_gpu if cores >= 2 * gpus else 1
+            number = min(cores, a_gpu * gpus)
+        else:
+            number = min(cores, math.ceil(count / len(nodes) if count else cores / CORES))
+        result += [(cores // number, 1 / a_gpu if all_gpus else 0) for _ in range(number)]
+    return result[:count]
 
 
 def connect(address: str) -> None:
@@ -77,19 +94,12 @@ def connected_actors(address: str, count: int | None, model: Model, options: Opt
     try:
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
         shared = ray.put(model)
-        use_gpus = options.device != "cpu" and any(node.get("GPU") for node in nodes)
-        share = math.ceil((count or 0) / len(nodes))
-        workers = list[Worker]()
-        for node in nodes:
-            cores = int(node.get("CPU", 0))
-            gpus = int(node.get("GPU", 0)) * use_gpus
-            number = min(cores, gpus if use_gpus else share or math.ceil(cores / CORES))
-            workers += [RayWorker(shared, options, cores // number, int(use_gpus)) for _ in range(number)]
+        workers: list[Worker] = [RayWorker(shared, options, *own) for own in shares(nodes, count, options.device)]
         if not workers:
             raise GeoslideError(
                 f"The Ray cluster at {address} offers no cores. Start a node with `ray start --address`."
             )
-        yield workers[:count]
+        yield workers
     except ray.exceptions.RayTaskError as error:
         raise GeoslideError(f"A Ray worker failed: {cause(error.cause)}.") from None
     finally:

@@ -74,7 +74,8 @@ class Detector:
         height, width, _ = tiles[0].shape
         views = []
         for scale, turn in fusion.THOROUGH_VIEWS:
-            seen = self.session.run([fusion.viewed(tile, scale, turn) for tile in tiles], min(self.box_floor, 0.05))
+            session = self.session.for_shape((scale, bool(turn & 4) and height != width))
+            seen = session.run([fusion.viewed(tile, scale, turn) for tile in tiles], min(self.box_floor, 0.05))
             views.append([fusion.unviewed(fusion.best(found), height, width, turn, OUTLINE_STRIDE) for found in seen])
         return [fusion.fused(own) for own in zip(*views)]
 

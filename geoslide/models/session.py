@@ -1,8 +1,10 @@
 """Runs a model on tiles, on a GPU where one works and on the CPU otherwise."""
 
+import copy
 import logging
 import threading
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from functools import partial
 from importlib.util import find_spec
 from typing import NamedTuple
 
@@ -75,9 +77,9 @@ class Session:
         if find_spec("nvidia"):  # the libraries that pip installed
             ort.preload_dlls()
         providers = [(CUDA, {"device_id": index, "cudnn_conv_algo_search": "HEURISTIC"}), CPU]
-        self.session = ort.InferenceSession(
-            runnable(model, precision), with_threads(1), providers, enable_fallback=False
-        )
+        graph = runnable(model, precision)
+        self.load = partial(ort.InferenceSession, graph, with_threads(1), providers, enable_fallback=False)
+        self.session = self.load()
         if CUDA not in self.session.get_providers():
             raise RuntimeError("its libraries did not load")
         self.description = f"GPU {index} (CUDA) in {precision}"
@@ -86,7 +88,20 @@ class Session:
         self.callers = 2  # one's tiles are copied while the other's run
         self.turn = threading.Semaphore(self.callers)
         self.buffers = [PinnedBuffer(index) for _ in range(self.callers)]
+        self.twins: dict[Hashable, Session] = {}
+        self.twinning = threading.Lock()
         self.check(model)
+
+    def for_shape(self, kind: Hashable) -> "Session":
+        """cuDNN plans every convolution again when the shape changes, so on a GPU each kind has a copy of the graph."""
+        if not self.on_gpu:
+            return self
+        with self.twinning:
+            if kind not in self.twins:
+                twin = copy.copy(self)
+                twin.session = self.load() if self.twins else self.session
+                self.twins[kind] = twin
+            return self.twins[kind]
 
     def check(self, model: Model) -> None:
         """Raises an error unless this session sees in a test tile what the CPU does."""

@@ -39,4 +39,6 @@ facts = {
     "waits": waits,
     "pinned_once": session.buffers[-1].bytes is buffer and buffer.size == tile.size,
 }
+session.for_shape("first")
+facts["twin"] = len(session.for_shape("second").run([tile[:640, :640]], 2)[0].outline)
 print(json.dumps(facts))

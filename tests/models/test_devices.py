@@ -114,6 +114,7 @@ def test_the_real_cuda_provider_runs_each_model_with_few_copies_and_flat_memory(
     assert done.returncode == 0, done.stderr
     facts = json.loads(done.stdout)
     assert facts.pop("megabytes") < 1000
+    assert facts.pop("twin") == 160
     assert facts == {"device": "GPU 0 (CUDA) in fp16", "growth": 0, "copies": [2, 5], "waits": 2, "pinned_once": True}
 
 
