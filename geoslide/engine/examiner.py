@@ -96,8 +96,9 @@ class Examiner:
 
     def _readers(self, block: Block) -> list[Reader]:
         if not self.readers or self.readers[-1][0].scene != block.scene:
-            self.readers.append([Reader(scene, self.cores, self.tile) for scene in (block.scene, *block.earlier)])
-            if (doubt := self.readers[-1][0].exposure.doubt) and block.scene.crs:
+            reader = Reader(block.scene, self.cores, self.tile, keeps_sample=True)
+            self.readers.append([reader, *(Reader(scene, self.cores, self.tile) for scene in block.earlier)])
+            if (doubt := reader.exposure.doubt) and block.scene.crs:
                 log.warning("%s %s. The models need true colours, so expect little.", block.scene.name, doubt)
         return self.readers[-1]
 

@@ -14,10 +14,10 @@ Result = TypeVar("Result")
 
 
 class Decoders:
-    def __init__(self, delivery: Delivery, threads: int) -> None:
+    def __init__(self, delivery: Delivery, threads: int, keeps_sample: bool) -> None:
         self.delivery = delivery
         self.settings = remote.settings()
-        self.kept = KeptBlocks(delivery)
+        self.kept = KeptBlocks(delivery, keeps_sample)
         count = 1 if delivery.driver in SEQUENTIAL_DRIVERS else threads
         self.pool = ThreadPoolExecutor(count, initializer=self._prepare_thread)
         self.opened: dict[tuple[int, int | None], StoredPixels] = {}  # by thread and overview

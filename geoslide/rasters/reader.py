@@ -39,21 +39,26 @@ class Pixels(NamedTuple):
 class Reader:
     """A context manager that is safe to share between threads. It keeps enough chunks for a row of `tile`."""
 
-    def __init__(self, scene: Scene, threads: int = 1, tile: int = 0, exposure: Exposure | None = None) -> None:
-        """Give the `exposure` if another reader has found it."""
+    def __init__(
+        self,
+        scene: Scene,
+        threads: int = 1,
+        tile: int = 0,
+        exposure: Exposure | None = None,
+        keeps_sample: bool = False,
+    ) -> None:
+        """Give the `exposure` if another reader has found it. Keeping the sample saves time, and takes memory."""
         self.scene = scene
         self.grid = scene.grid
         x = self.grid.x
         y = self.grid.y
         self.averaged = Window(0, 0, x.size, y.size)
-        self.decoders = Decoders(scene.delivery, threads)
+        self.decoders = Decoders(scene.delivery, threads, keeps_sample)
         try:
             self.exposure = exposure or find_exposure(self.decoders, self.grid.overview)
         except BaseException:
             self.decoders.close()
             raise
-        if not tile:  # many such readers may be open at once
-            self.decoders.kept.forget()
         chunks_across = len(x.chunks(0, min(x.size, self.grid.panel + tile)))
         kept = chunks_across * (tile // y.step + 3)
         if self.grid.warp and self.grid.warp.b:
