@@ -124,6 +124,7 @@ def test_what_the_sample_decoded_is_not_decoded_again(stand_in, monkeypatch, lay
     read = gdal.read
 
     def counted(dataset, bands, window):
+        assert window.x0 % dataset.block_shapes[0][1] == 0  # or a strip would be decoded for each part of it
         times[window.y0 : window.y1, window.x0 : window.x1] += 1
         return read(dataset, bands, window)
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from geoslide.geometry.sizes import SIZE, UNKNOWN, sizes_of
+from geoslide.geometry.sizes import SIZE, UNKNOWN, sizes_of, sizes_of_boxes
 from geoslide.geometry.tiling import Window
 
 ROWS_AT_ONCE = 20_000  # bounds the memory that parsed outlines take
@@ -50,6 +50,8 @@ class Detections:
     def measured(self) -> "Detections":
         """With every size known."""
         sizes = self.sizes.copy()
+        only_boxes = ~self.outlines.astype(bool)
+        sizes[only_boxes] = sizes_of_boxes(self.boxes[only_boxes])
         unknown = np.flatnonzero(np.isnan(sizes["area"]))
         for start in range(0, len(unknown), ROWS_AT_ONCE):
             rows = unknown[start : start + ROWS_AT_ONCE]

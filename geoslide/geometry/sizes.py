@@ -3,6 +3,8 @@
 import numpy as np
 import shapely
 
+from geoslide.geometry import boxes as box
+
 # The sides are two of the smallest rotated rectangle around it, as vectors.
 SIZE = np.dtype([("area", "<f8"), ("centre", "<f8", 2), ("sides", "<f8", (2, 2))])
 UNKNOWN = np.array(np.nan).astype(SIZE)
@@ -13,6 +15,14 @@ def sizes_of(shapes: np.ndarray) -> np.ndarray:
     sizes["area"] = shapely.area(shapes)
     sizes["centre"] = shapely.bounds(shapely.centroid(shapes))[:, :2]
     sizes["sides"] = rectangle_sides(shapes)
+    return sizes
+
+
+def sizes_of_boxes(boxes: np.ndarray) -> np.ndarray:
+    sizes = np.empty(len(boxes), SIZE)
+    sizes["area"] = box.areas(boxes)
+    sizes["centre"] = box.centres(boxes)
+    sizes["sides"] = (boxes[:, 2:] - boxes[:, :2])[:, None] * np.eye(2)
     return sizes
 
 

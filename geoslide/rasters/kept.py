@@ -17,7 +17,7 @@ class KeptBlocks:
     """Threads may share it: at worst, two decode the same piece. A `key` says which bands of which file are meant."""
 
     def __init__(self, delivery: Delivery, wanted: bool) -> None:
-        self.width, self.height = (multiple(side, SAMPLE_SIDE) for side in delivery.block)
+        self.height, self.width = (multiple(side, SAMPLE_SIDE) for side in delivery.block)
         self.pixel_bytes = 3 * np.dtype(delivery.dtype).itemsize
         self.room = MOST_BYTES if wanted else 0
         self.kept: dict[tuple[Hashable, Window], np.ndarray] = {}
