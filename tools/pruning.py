@@ -7,8 +7,8 @@ from contextlib import ExitStack
 import torch
 from torch.nn import functional
 
+from geoslide.models.model import HEAD_WIDTH
 from geoslide.networks.convert import build
-from geoslide.networks.dino import HEAD_WIDTH
 
 RIDGE = 1e-4
 BATCH = 4

@@ -50,11 +50,12 @@ class Detections:
     def measured(self) -> "Detections":
         """With every size known."""
         sizes = self.sizes.copy()
-        only_boxes = ~self.outlines.astype(bool)
+        unknown = np.isnan(sizes["area"])
+        only_boxes = unknown & ~self.outlines.astype(bool)
         sizes[only_boxes] = sizes_of_boxes(self.boxes[only_boxes])
-        unknown = np.flatnonzero(np.isnan(sizes["area"]))
-        for start in range(0, len(unknown), ROWS_AT_ONCE):
-            rows = unknown[start : start + ROWS_AT_ONCE]
+        outlined = np.flatnonzero(unknown & ~only_boxes)
+        for start in range(0, len(outlined), ROWS_AT_ONCE):
+            rows = outlined[start : start + ROWS_AT_ONCE]
             sizes[rows] = sizes_of(self[rows].shapes())
         return replace(self, sizes=sizes)
 

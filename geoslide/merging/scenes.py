@@ -40,7 +40,7 @@ def join_scenes(
     Returns for each row the row that leads it: its own, that of the landslide that it joined, or -1 for a copy.
     """
     plane = placement.plane
-    resolution = np.array([footprint.resolution for footprint in placement.footprints])
+    resolution = placement.resolution
     metre = 1 / np.cos(np.radians(placement.centres[:, 1])) if plane else placement.scale[:, 0] / resolution
     shift = MISREGISTRATION * metre
     reach = (MISREGISTRATION + EDGE * resolution) * metre

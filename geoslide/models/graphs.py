@@ -12,12 +12,11 @@ from onnx import TensorProto, helper
 from geoslide.models import splitting
 from geoslide.models.builder import ORT, Builder
 from geoslide.models.int8 import Quantiser
-from geoslide.models.model import LOGIT_STEP, Model
+from geoslide.models.model import HEAD_WIDTH, LOGIT_STEP, Model
 from geoslide.models.structure import Wiring, feeding_convolutions
 
 # The CUDA provider adds these up in the input's own precision, and half precision overflows on a full-size tile.
 WIDE_REDUCTIONS = ("ReduceMean", "ReduceSum", "GlobalAveragePool")
-HEAD_WIDTH = 64  # channels of a transformer's attention head
 
 
 def cpu_session(graph: onnx.ModelProto, options: ort.SessionOptions | None = None) -> ort.InferenceSession:

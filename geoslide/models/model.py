@@ -20,6 +20,7 @@ FORMAT = 2
 SHIPPED = ("yolox-pro-dino", "yolox-pro-s", "yolox-pro-nano", "lp-yolo")  # the default comes first
 OUTLINE_STRIDE = 4
 TRANSFORMER_WINDOW = 384  # pixels a side
+HEAD_WIDTH = 64  # channels of a transformer's attention head
 LOGIT_STEP = 1 / 12  # of the outline's logits, which leave the device as int8
 
 

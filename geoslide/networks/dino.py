@@ -7,12 +7,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from geoslide.models.model import HEAD_WIDTH
 from geoslide.models.model import TRANSFORMER_WINDOW as WINDOW
 
 CELLS = 24  # a window's tokens a side: one for each 16 pixels
 PATCH = 14  # pixels that DINOv2 expects of a token
 WIDTH = 384
-HEAD_WIDTH = 64
 WHOLE = [(6, 4 * WIDTH)] * 6  # attention heads and hidden units of each layer, before any pruning
 TAPS = (0, 2, 3, 5)  # the layers whose outputs are used
 CHANNELS = len(TAPS) * WIDTH
